@@ -1,0 +1,294 @@
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from os import PathLike
+from typing import Any, ClassVar, Literal, Self, SupportsIndex, TypeAlias, final, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from typing_extensions import disjoint_base
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Rows: TypeAlias = NDArray[np.intp]
+_Metric: TypeAlias = str | Callable[..., float]
+_Groups: TypeAlias = tuple[ArrayLike, ArrayLike | None]
+_Path: TypeAlias = str | PathLike[str]
+
+__all__ = [
+    "BallTree",
+    "BruteForce",
+    "Index",
+    "KDTree",
+    "Node",
+    "Nodes",
+    "SparseScan",
+    "Trace",
+    "Tree",
+    "__version__",
+    "auto_index",
+    "distance",
+    "from_bytes",
+    "load_file",
+    "nearest_in_rows",
+    "progress_bar",
+    "save_file",
+    "simd_level",
+    "thread_count",
+]
+
+__version__: str
+
+# Holds `make(description, total)`, whose result has `update(n)` and `close()`.
+# A call that has run for a while makes one bar, on the calling thread.
+progress_bar: ContextVar[Callable[[str, int], Any]]
+
+@disjoint_base
+class Index:
+    def __len__(self) -> int: ...
+    def __copy__(self) -> Self: ...  # constant time; later changes to either stay apart
+    def __sizeof__(self) -> int: ...
+    @property
+    def data(self) -> NDArray[np.floating[Any]]: ...  # a read-only copy, made at each access
+    @property
+    def ids(self) -> _Rows: ...
+    @property
+    def n_features(self) -> int: ...
+    @property
+    def metric(self) -> _Metric: ...  # the canonical name: "euclidean" for minkowski with p=2
+    @property
+    def metric_params(self) -> dict[str, Any]: ...  # with V or VI as fixed at the first build
+    @property
+    def sample_weight(self) -> _Floats | None: ...
+    @property
+    def n_jobs(self) -> int | None: ...
+    @property
+    def nbytes(self) -> int: ...
+    @overload
+    def query(
+        self,
+        X: ArrayLike | None = None,
+        k: int = 1,
+        return_distance: Literal[True] = True,
+        dualtree: bool = False,
+        breadth_first: bool = False,
+        sort_results: bool = True,
+        *,
+        max_distance: ArrayLike | None = None,
+        where: ArrayLike | None = None,
+        groups: _Groups | None = None,
+    ) -> tuple[_Floats, _Rows]: ...
+    @overload
+    def query(
+        self,
+        X: ArrayLike | None = None,
+        k: int = 1,
+        return_distance: bool = True,
+        dualtree: bool = False,
+        breadth_first: bool = False,
+        sort_results: bool = True,
+        *,
+        max_distance: ArrayLike | None = None,
+        where: ArrayLike | None = None,
+        groups: _Groups | None = None,
+    ) -> Any: ...
+    def query_radius(
+        self,
+        X: ArrayLike | None,
+        r: ArrayLike,
+        return_distance: bool = False,
+        count_only: bool = False,
+        sort_results: bool = False,
+        *,
+        where: ArrayLike | None = None,
+        groups: _Groups | None = None,
+    ) -> Any: ...
+    @overload
+    def query_radius_flat(
+        self,
+        X: ArrayLike | None,
+        r: ArrayLike,
+        return_distance: Literal[True] = True,
+        *,
+        sort_results: bool = False,
+        where: ArrayLike | None = None,
+        groups: _Groups | None = None,
+    ) -> tuple[_Rows, _Rows, _Floats]: ...
+    @overload
+    def query_radius_flat(
+        self,
+        X: ArrayLike | None,
+        r: ArrayLike,
+        return_distance: bool = True,
+        *,
+        sort_results: bool = False,
+        where: ArrayLike | None = None,
+        groups: _Groups | None = None,
+    ) -> tuple[_Rows, _Rows, _Floats | None]: ...
+    def kernel_density(
+        self,
+        X: ArrayLike,
+        h: float,
+        kernel: str = "gaussian",
+        atol: float = 0.0,
+        rtol: float = 1e-8,
+        breadth_first: bool = True,
+        return_log: bool = False,
+    ) -> _Floats: ...
+    def two_point_correlation(
+        self, X: ArrayLike, r: ArrayLike, dualtree: bool = False
+    ) -> _Rows: ...
+    def add(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> _Rows: ...
+    def remove(self, ids: ArrayLike) -> None: ...
+    def save(self, path: _Path) -> None: ...
+    # The stored points with these ids, in an array of shape `ids.shape + (n_features,)`.
+    def _take(self, ids: ArrayLike) -> NDArray[np.floating[Any]]: ...
+    # A constant-time copy with other threads and, for a Minkowski kd-tree, another p >= 1.
+    def _view(self, n_jobs: int | None, p: float | None = None) -> Self: ...
+    # Every (i, j) with i < j within r of each other, in an array of shape (pairs, 2).
+    def _pairs(self, r: float) -> _Rows: ...
+    # As `query_radius_flat` without distances, as Python lists of ints, in ascending order or not.
+    def _radius_lists(self, X: ArrayLike, r: ArrayLike, ascending: bool) -> list[list[int]]: ...
+
+class Tree(Index):
+    @property
+    def leaf_size(self) -> int: ...
+    @property
+    def split(self) -> str: ...
+    def nodes(self) -> Nodes: ...
+    def trace(self, x: ArrayLike, k: int = 1) -> Trace: ...
+
+class KDTree(Tree):
+    valid_metrics: ClassVar[list[str]]
+    def __new__(
+        cls,
+        X: ArrayLike,
+        leaf_size: int | None = None,
+        metric: _Metric = "minkowski",
+        sample_weight: ArrayLike | None = None,
+        *,
+        split: str = "auto",
+        boxsize: ArrayLike | None = None,  # 0 or inf leaves an axis open
+        n_jobs: int | None = None,
+        **metric_params: Any,
+    ) -> Self: ...
+    @property
+    def boxsize(self) -> _Floats | None: ...
+
+class BallTree(Tree):
+    valid_metrics: ClassVar[list[str]]
+    def __new__(
+        cls,
+        X: ArrayLike,
+        leaf_size: int | None = None,
+        metric: _Metric = "minkowski",
+        sample_weight: ArrayLike | None = None,
+        *,
+        split: str = "auto",
+        n_jobs: int | None = None,
+        **metric_params: Any,
+    ) -> Self: ...
+
+class BruteForce(Index):
+    valid_metrics: ClassVar[list[str]]
+    def __new__(
+        cls,
+        X: ArrayLike,
+        metric: _Metric = "minkowski",
+        *,
+        sample_weight: ArrayLike | None = None,
+        n_jobs: int | None = None,
+        **metric_params: Any,
+    ) -> Self: ...
+
+# Points and queries are SciPy CSR matrices with sorted indices and no repeated entry.
+# It gives the bits that an index on the dense points gives. It cannot be pickled or saved.
+@final
+class SparseScan:
+    valid_metrics: ClassVar[list[str]]
+    def __new__(cls, X: Any, metric: str) -> Self: ...
+    def __len__(self) -> int: ...
+    def query(
+        self, X: Any | None, k: int, where: ArrayLike | None, n_jobs: int | None
+    ) -> tuple[_Floats, _Rows]: ...
+    def query_radius_flat(
+        self,
+        X: Any | None,
+        r: ArrayLike,
+        sort_results: bool,
+        where: ArrayLike | None,
+        n_jobs: int | None,
+    ) -> tuple[_Rows, _Rows, _Floats]: ...
+
+@final
+class Node:
+    def __index__(self) -> int: ...  # its place in `nodes()`
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def depth(self) -> int: ...
+    @property
+    def rows(self) -> _Rows: ...
+    @property
+    def is_leaf(self) -> bool: ...
+    @property
+    def pivot(self) -> int | None: ...
+    @property
+    def axis(self) -> int | None: ...
+    @property
+    def threshold(self) -> float | None: ...
+    @property
+    def lower(self) -> _Floats | None: ...
+    @property
+    def upper(self) -> _Floats | None: ...
+    @property
+    def center(self) -> _Floats | None: ...
+    @property
+    def radius(self) -> float | None: ...
+
+@final
+class Nodes:  # prints as an outline
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Node]: ...
+    @overload
+    def __getitem__(self, key: SupportsIndex, /) -> Node: ...
+    @overload
+    def __getitem__(self, key: slice, /) -> list[Node]: ...
+
+@final
+class Trace:
+    @property
+    def distances(self) -> _Floats: ...
+    @property
+    def rows(self) -> _Rows: ...
+    @property
+    def visited(self) -> list[Node]: ...
+    @property
+    def pruned(self) -> list[Node]: ...
+    @property
+    def n_distances(self) -> int: ...
+
+def distance(x: ArrayLike, y: ArrayLike, metric: _Metric = "minkowski", **params: Any) -> float: ...
+
+# The index that should answer queries for about k neighbours soonest.
+def auto_index(
+    X: ArrayLike,
+    k: int,
+    leaf_size: int | None,
+    metric: _Metric,
+    metric_params: dict[str, Any],
+    sample_weight: ArrayLike | None,
+    n_jobs: int | None,
+) -> Index: ...
+
+# The k smallest entries of each row of a dense matrix of distances, by (value, column).
+def nearest_in_rows(
+    X: ArrayLike, k: int, skip_diagonal: bool, where: ArrayLike | None, n_jobs: int | None
+) -> tuple[_Floats, _Rows]: ...
+
+# A file holds an index, an attachment that the core does not read, or both.
+def save_file(path: _Path, index: Index | None, attachment: bytes | None) -> None: ...
+def load_file(path: _Path, mmap: bool) -> tuple[Index | None, bytes | None]: ...
+def from_bytes(
+    cls: type[Index], data: bytes, metric: _Metric | None, n_jobs: int | None
+) -> Index: ...
+def simd_level() -> str: ...  # "avx512", "avx2", "neon" or "baseline"
+def thread_count(n_jobs: int | None = None) -> int: ...
