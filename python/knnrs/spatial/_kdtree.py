@@ -1,0 +1,434 @@
+"""SciPy's kd-tree classes, as a layer of shapes and conventions over an index."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from knnrs import _knnrs
+from knnrs.spatial import _arguments, _nodes, _pairs
+
+_Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
+
+
+class cKDTree:
+    """An exact kd-tree with the interface of ``scipy.spatial.cKDTree``.
+
+    Parameters
+    ----------
+    data : array-like of shape (n, m)
+        The points, which the tree copies. There may be none.
+    leafsize : int, default=16
+        The most points in a leaf of ``tree``. Searches use the leaf size that is fastest.
+    compact_nodes, copy_data, balanced_tree : bool
+        Accepted for compatibility; they change nothing.
+    boxsize : float or array-like of shape (m,), optional
+        The period of each axis; 0 or infinity leaves an axis open. Points and queries outside
+        the box are wrapped into it.
+
+    Attributes
+    ----------
+    n, m : int
+        The numbers of points and of coordinates.
+    leafsize : int
+        As given.
+    boxsize : ndarray of shape (m,) or None
+        The period of each axis.
+
+    Examples
+    --------
+    >>> from knnrs.spatial import cKDTree
+    >>> cKDTree([[0.5], [4.0], [9.0]], boxsize=10).query([9.875], k=2)
+    (array([0.625, 0.875]), array([0, 2]))
+    """
+
+    _row_type: type = int
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        leafsize: int = 16,
+        compact_nodes: bool = True,
+        copy_data: bool = False,
+        balanced_tree: bool = True,
+        boxsize: ArrayLike | None = None,
+    ) -> None:
+        points = np.asarray(data)
+        if points.ndim != 2:
+            raise ValueError(f"data must have shape (n, m), but has shape {points.shape}")
+        if not leafsize >= 1:
+            raise ValueError(f"leafsize must be at least 1, got {leafsize!r}")
+        self._index = _build(points, boxsize)
+        self.n: int = points.shape[0]
+        self.m: int = points.shape[1]
+        self.leafsize = int(leafsize)
+        self.boxsize = self._index.boxsize
+
+    def __repr__(self) -> str:
+        box = "" if self.boxsize is None else f", boxsize={self.boxsize.tolist()}"
+        return f"<{type(self).__name__} of {self.n} points in {self.m} dimensions{box}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        derived = ("data", "indices", "tree", "_preorder")
+        return {name: value for name, value in vars(self).items() if name not in derived}
+
+    @cached_property
+    def data(self) -> NDArray[np.float64]:
+        """The points, as a read-only array of shape (n, m)."""
+        return _read_only(self._index.data.astype(np.float64, copy=False))
+
+    @cached_property
+    def mins(self) -> NDArray[np.float64]:
+        """The smallest coordinate on each axis."""
+        return self.data.min(axis=0) if self.n else np.zeros(self.m)
+
+    @cached_property
+    def maxes(self) -> NDArray[np.float64]:
+        """The largest coordinate on each axis."""
+        return self.data.max(axis=0) if self.n else np.zeros(self.m)
+
+    @cached_property
+    def tree(self) -> _nodes.Node:
+        """The root of a kd-tree of the points, with at most ``leafsize`` of them in a leaf."""
+        if not self.n:
+            return _nodes.LeafNode(self.data, self.indices, level=0, start_idx=0, end_idx=0)
+        return _nodes.link(iter(self._preorder), self.data, self.indices)
+
+    @cached_property
+    def indices(self) -> NDArray[np.intp]:
+        """The rows, in the order of the leaves of ``tree``."""
+        return _read_only(self._preorder[0].rows if self.n else np.empty(0, np.intp))
+
+    @property
+    def size(self) -> int:
+        """The number of nodes in ``tree``."""
+        return len(self._preorder) if self.n else 1
+
+    @cached_property
+    def _preorder(self) -> _knnrs.Nodes:
+        return _knnrs.KDTree(self._index.data, self.leafsize).nodes()
+
+    def query(
+        self,
+        x: ArrayLike,
+        k: ArrayLike = 1,
+        eps: float = 0.0,
+        p: float = 2.0,
+        distance_upper_bound: float = np.inf,
+        workers: int | None = -1,
+    ) -> tuple[Any, Any]:
+        """Find the nearest points.
+
+        Parameters
+        ----------
+        x : array-like of shape (..., m)
+            The queries.
+        k : int or sequence of int, default=1
+            How many neighbours to find, or which ones, counting from 1.
+        eps : float, default=0
+            Ignored: the answer is exact.
+        p : float, default=2
+            The Minkowski norm, from 1 to infinity.
+        distance_upper_bound : float, default=inf
+            Only points strictly nearer than this are found.
+        workers : int, default=-1
+            The number of threads; -1 means every core.
+
+        Returns
+        -------
+        distances, rows : ndarray of shape (..., k)
+            In order of distance, then row. ``k=1`` drops the last axis. A missing neighbour
+            has distance ``inf`` and row ``n``.
+
+        Examples
+        --------
+        >>> from knnrs.spatial import KDTree
+        >>> KDTree([[0, 0], [3, 4]]).query([3, 0], k=3)
+        (array([ 3.,  4., inf]), array([0, 1, 2]))
+        """
+        ranks = _arguments.as_ranks(k)
+        queries, shape = _arguments.as_batch(x, self.m)
+        index = self._searcher(p, workers)
+        reach = _arguments.as_inclusive(distance_upper_bound)
+        if not isinstance(ranks, int):
+            # Every rank past the last point is the same missing neighbour.
+            columns = np.minimum(ranks - 1, self.n)
+            distances, rows = _nearest(index, queries, int(columns.max()) + 1, reach)
+            distances, rows = distances.take(columns, axis=1), rows.take(columns, axis=1)
+            shape += ranks.shape
+        else:
+            distances, rows = _nearest(index, queries, ranks, reach)
+            shape += (ranks,) if ranks > 1 else ()
+        if not shape:
+            return distances.item(), self._row_type(rows.item())
+        return distances.reshape(shape), rows.reshape(shape)
+
+    def query_ball_point(
+        self,
+        x: ArrayLike,
+        r: ArrayLike,
+        p: float = 2.0,
+        eps: float = 0.0,
+        workers: int | None = -1,
+        return_sorted: bool | None = None,
+        return_length: bool = False,
+    ) -> Any:
+        """Find the points within `r` of each query, the boundary included.
+
+        Parameters
+        ----------
+        x : array-like of shape (..., m)
+            The queries.
+        r : float or array-like
+            The radius, which broadcasts to one for each query.
+        p, eps, workers
+            As in `query`.
+        return_sorted : bool, optional
+            Whether rows come in ascending order. By default they do unless `x` is one point.
+        return_length : bool, default=False
+            Count the points and do not list them.
+
+        Returns
+        -------
+        list, int or ndarray of shape (...)
+            A list of rows, or a count, for each query.
+
+        Examples
+        --------
+        >>> from knnrs.spatial import KDTree
+        >>> KDTree([[0], [1], [5]]).query_ball_point([[0], [4]], r=1)
+        array([list([0, 1]), list([2])], dtype=object)
+        """
+        queries, shape = _arguments.as_batch(x, self.m)
+        radii = _arguments.as_radii(r, shape)
+        index = self._searcher(p, workers)
+        if return_length:
+            return index.query_radius(queries, radii, count_only=True).reshape(shape)[()]
+        ascending = bool(shape if return_sorted is None else return_sorted)
+        lists = index._radius_lists(queries, radii, ascending)
+        return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
+
+    def query_ball_tree(
+        self, other: "cKDTree", r: float, p: float = 2.0, eps: float = 0.0
+    ) -> list[list[int]]:
+        """Find the points of `other` within `r` of each point of this tree.
+
+        Parameters
+        ----------
+        other : KDTree or cKDTree
+            The points to search. Distances are measured in this tree's periodic box.
+        r : float
+            The radius, inclusive.
+        p, eps
+            As in `query`.
+
+        Returns
+        -------
+        list of list of int
+            For each point of this tree, rows of `other` in ascending order.
+
+        Examples
+        --------
+        >>> from knnrs.spatial import KDTree
+        >>> KDTree([[0], [4]]).query_ball_tree(KDTree([[0], [1], [5]]), r=1)
+        [[0, 1], [2]]
+        """
+        return self._searcher_of(other, p)._radius_lists(self._index.data, r, True)
+
+    def query_pairs(
+        self, r: float, p: float = 2.0, eps: float = 0.0, output_type: str = "set"
+    ) -> Any:
+        """Find the pairs of this tree's points that are within `r` of each other.
+
+        Parameters
+        ----------
+        r : float
+            The radius, inclusive.
+        p, eps
+            As in `query`.
+        output_type : {"set", "ndarray"}, default="set"
+            The container. An array is much the faster.
+
+        Returns
+        -------
+        set of tuple, or ndarray of shape (n_pairs, 2)
+            Each pair ``(i, j)`` once, with ``i < j``, in no particular order.
+
+        Examples
+        --------
+        >>> from knnrs.spatial import KDTree
+        >>> KDTree([[0], [1], [5]]).query_pairs(r=1)
+        {(0, 1)}
+        """
+        _arguments.check_output_type(output_type, ("set", "ndarray"))
+        pairs = self._searcher(p)._pairs(r)
+        return pairs if output_type == "ndarray" else set(zip(*pairs.T.tolist(), strict=True))
+
+    def count_neighbors(
+        self,
+        other: "cKDTree",
+        r: ArrayLike,
+        p: float = 2.0,
+        weights: _Weights = None,
+        cumulative: bool = True,
+    ) -> Any:
+        """Count the pairs of a point of this tree and a point of `other` within `r`.
+
+        Parameters
+        ----------
+        other : KDTree or cKDTree
+            As in `query_ball_tree`.
+        r : float or array-like of shape (n_radii,)
+            The radii, inclusive. One search serves them all.
+        p : float, default=2
+            As in `query`.
+        weights : tuple or array-like, optional
+            The weights of this tree's points and of those of `other`, either of which may be
+            None. A pair counts as the product of its weights. One array serves for both when
+            `other` is this tree.
+        cumulative : bool, default=True
+            If false, count the pairs with ``r[i - 1] < distance <= r[i]``; `r` must not descend.
+
+        Returns
+        -------
+        number or ndarray of shape (n_radii,)
+            Integers, or floats if there are weights.
+
+        Examples
+        --------
+        >>> from knnrs.spatial import KDTree
+        >>> tree = KDTree([[0], [1], [5]])
+        >>> tree.count_neighbors(tree, [0, 1, 5], cumulative=False)
+        array([3, 2, 4])
+        """
+        index = self._searcher_of(other, p)
+        radii = _arguments.as_edges(r, must_ascend=not cumulative)
+        if not isinstance(weights, tuple) and (weights is None or other is self):
+            weights = (weights, weights)
+        if not isinstance(weights, tuple) or len(weights) != 2:
+            raise ValueError("weights must be a tuple with an entry for each of the two trees")
+        ours, theirs = weights
+
+        counts: NDArray[Any]
+        if ours is None and theirs is None:
+            counts = index.two_point_correlation(self._index.data, radii)
+            counts = counts if cumulative else np.diff(counts, prepend=0)
+            return counts if np.ndim(r) else counts.item()
+        ours, theirs = _arguments.as_weights(ours, self.n), _arguments.as_weights(theirs, other.n)
+        edges = np.sort(radii)
+        counts = _pairs.weigh_pairs(index, self._index.data, edges, ours, theirs)
+        counts = np.cumsum(counts)[np.searchsorted(edges, radii)] if cumulative else counts
+        return counts if np.ndim(r) else counts[0]
+
+    def sparse_distance_matrix(
+        self, other: "cKDTree", max_distance: float, p: float = 2.0, output_type: str = "dok_matrix"
+    ) -> Any:
+        """Measure the distances up to `max_distance` from this tree's points to another's.
+
+        Parameters
+        ----------
+        other : KDTree or cKDTree
+            As in `query_ball_tree`.
+        max_distance : float
+            The radius, inclusive.
+        p : float, default=2
+            As in `query`.
+        output_type : {"dok_matrix", "coo_matrix", "dict", "ndarray"}, default="dok_matrix"
+            The container. "coo_matrix" and "ndarray" make no Python object for each pair, and
+            are much the faster.
+
+        Returns
+        -------
+        sparse matrix of shape (n, other.n), dict or ndarray
+            Distances of zero are stored. The array has the fields ``i``, ``j`` and ``v``.
+
+        Examples
+        --------
+        >>> from knnrs.spatial import KDTree
+        >>> KDTree([[0], [4]]).sparse_distance_matrix(KDTree([[1], [9]]), 3).toarray()
+        array([[1., 0.],
+               [3., 0.]])
+        """
+        _arguments.check_output_type(output_type, ("dok_matrix", "coo_matrix", "dict", "ndarray"))
+        _arguments.check_distance("max_distance", max_distance)
+        pairs = _pairs.pairs_within(self._searcher_of(other, p), self._index.data, max_distance)
+        return _pairs.pack_pairs(*pairs, (self.n, other.n), output_type)
+
+    def _searcher(self, p: float, workers: int | None = None) -> _knnrs.KDTree:
+        n_jobs = _arguments.as_n_jobs(workers)
+        return self._index if p == 2 and n_jobs is None else self._index._view(n_jobs, p)
+
+    def _searcher_of(self, other: "cKDTree", p: float) -> _knnrs.KDTree:
+        """Return an index of the other tree's points that measures in this tree's box."""
+        if not isinstance(other, cKDTree):
+            kind = f"{type(other).__module__}.{type(other).__qualname__}"
+            raise TypeError(f"other must be a knnrs.spatial.KDTree or cKDTree, got a {kind}")
+        if other.m != self.m:
+            raise ValueError(f"other has {other.m} dimensions, but this tree has {self.m}")
+        if not np.array_equal(np.asarray(self.boxsize), np.asarray(other.boxsize)):
+            other = cKDTree(other._index.data, boxsize=self.boxsize)
+        return other._searcher(p)
+
+
+class KDTree(cKDTree):
+    """An exact kd-tree with the interface of ``scipy.spatial.KDTree``.
+
+    It has the parameters, attributes and methods of `cKDTree`. As in SciPy, `leafsize` defaults
+    to 10, and the row of a single nearest neighbour is a NumPy integer.
+
+    Examples
+    --------
+    >>> from knnrs.spatial import KDTree
+    >>> distance, row = KDTree([[0, 0], [3, 4]]).query([3, 3])
+    >>> print(distance, row)
+    1.0 1
+    """
+
+    node = _nodes.Node
+    leafnode = _nodes.LeafNode
+    innernode = _nodes.InnerNode
+    _row_type = np.intp
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        leafsize: int = 10,
+        compact_nodes: bool = True,
+        copy_data: bool = False,
+        balanced_tree: bool = True,
+        boxsize: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(data, leafsize, compact_nodes, copy_data, balanced_tree, boxsize)
+
+
+def _build(points: NDArray[Any], boxsize: ArrayLike | None) -> _knnrs.KDTree:
+    if len(points):
+        return _knnrs.KDTree(points, boxsize=boxsize)
+    # An index cannot start empty, but it can become so.
+    index = _knnrs.KDTree(np.zeros((1, points.shape[1])), boxsize=boxsize)
+    index.remove([0])
+    return index
+
+
+def _nearest(
+    index: _knnrs.KDTree, queries: NDArray[Any], k: int, reach: float | None
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Search for `k` neighbours, however few can be found."""
+    n_points = len(index)
+    findable = 0 if reach is not None and reach < 0 else min(k, n_points)
+    if findable == k:
+        return index.query(queries, k, max_distance=reach)
+    distances = np.full((len(queries), k), np.inf)
+    rows = np.full((len(queries), k), n_points, dtype=np.intp)
+    if findable:
+        found = index.query(queries, findable, max_distance=reach)
+        distances[:, :findable], rows[:, :findable] = found
+    else:
+        index.query_radius(queries, 0.0, count_only=True)  # Bad queries are still refused.
+    return distances, rows
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
