@@ -1,0 +1,1 @@
+"""The indexes, held to a naive full scan."""

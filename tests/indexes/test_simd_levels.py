@@ -1,0 +1,54 @@
+"""The SIMD level changes no bit of an answer or a file.
+
+A process reads `KNNRS_SIMD` once, so each lower level gets a process of its own.
+"""
+
+import pickle
+import zlib
+from pathlib import Path
+
+import pytest
+
+from knnrs._knnrs import simd_level
+
+from .processes import in_new_process, python
+from .samples import INDEXES, decimal_lattice, draw, heavy_tails
+
+LEVELS_BELOW = {"avx512": ["avx2", "baseline"], "avx2": ["baseline"]}
+each_lower_level = pytest.mark.parametrize("level", LEVELS_BELOW.get(simd_level(), []))
+
+
+def level_in_use():
+    return simd_level()
+
+
+def answers_from_files(folder):
+    checksums = []
+    for path in sorted(Path(folder).iterdir()):
+        index = pickle.loads(path.read_bytes())
+        distances, rows = index.query(None, 5)
+        checksums.append(zlib.crc32(distances.tobytes() + rows.tobytes()))
+    return checksums
+
+
+@each_lower_level
+def test_the_environment_caps_the_level(level):
+    assert in_new_process(level_in_use, KNNRS_SIMD=level) == level
+
+
+@each_lower_level
+def test_the_exactness_tests_pass_at_each_lower_level(level):
+    options = ["-q", "-x", "--tb=short", "-p", "no:cacheprovider", "-m", "simd"]
+    run = python("-m", "pytest", *options, Path(__file__).parent, KNNRS_SIMD=level)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+@each_lower_level
+def test_an_index_saved_at_one_level_answers_alike_at_another(level, tmp_path):
+    metrics = [{}, {"p": 1}, {"p": 2.5}, {"metric": "cosine"}, {"metric": "seuclidean"}]
+    point_sets = [draw(decimal_lattice, 300, 0, 3)[0], draw(heavy_tails, 300, 0, 21, "float32")[0]]
+    indexes = [build(X, **metric) for build in INDEXES for X in point_sets for metric in metrics]
+    for number, index in enumerate(indexes):
+        (tmp_path / str(number)).write_bytes(pickle.dumps(index))
+    elsewhere = in_new_process(answers_from_files, str(tmp_path), KNNRS_SIMD=level)
+    assert elsewhere == answers_from_files(tmp_path)
