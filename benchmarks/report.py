@@ -1,0 +1,88 @@
+"""Writes the results into the manual, as a table and a chart."""
+
+import platform
+import re
+import statistics
+from importlib import metadata
+from pathlib import Path
+
+from .contest import Contest, summary
+from .engines import THREADS
+from .inputs import SEED
+from .machine import processor
+from .timing import duration, table_row
+
+PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
+LIBRARIES = re.compile(
+    r"numpy|scipy|scikit-learn(-intelex)?|faiss-cpu|flannrust|ironforest|napf|numba.kdtree"
+    r"|pykdtree|quitefastmst|vesin"
+)
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#555555"
+
+
+def write(contests: list[Contest]) -> None:
+    results = "\n".join(["", conditions(), "", *table(contests), "", f"{summary(contests)}.", "\n"])
+    PAGE.write_text(RESULTS.sub(lambda _: results, PAGE.read_text("utf-8")), "utf-8")
+    draw([contest for contest in contests if not contest.fault], PAGE.with_suffix(".svg"))
+
+
+def conditions() -> str:
+    from knnrs import _knnrs  # not before now: each contender is forked from this process
+
+    installed = {
+        f"{d.name} {d.version}" for d in metadata.distributions() if LIBRARIES.fullmatch(d.name)
+    }
+    return (
+        f"Measured on {THREADS} cores of {processor()} at the SIMD level "
+        f"`{_knnrs.simd_level()}`, under {platform.system()} and Python "
+        f"{platform.python_version()}, with seed {SEED}.\n"
+        f"Versions: knnrs {_knnrs.__version__}, {', '.join(sorted(installed))}."
+    )
+
+
+def table(contests: list[Contest]) -> list[str]:
+    lines = [
+        table_row("Cell", "Job", "Fastest peer", "Its time", "knnrs", "Ratio", "Floor"),
+        table_row(*["---"] * 3, *["--:"] * 4),
+    ]
+    for contest in contests:
+        cell, result = contest.cell, [contest.fault, "", "", ""]
+        if not contest.fault:
+            time, leader = contest.ranking[0]
+            ours = duration(contest.ours.seconds)
+            result = [leader, duration(time), ours, f"**{contest.ratio:.1f}x**"]
+        lines.append(table_row(f"`{cell.name}`", cell.about, *result, f"{cell.floor:g}x"))
+    return lines
+
+
+def draw(contests: list[Contest], path: Path) -> None:
+    """Bars from 1x on a log scale, in two columns."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    ratios = [contest.ratio for contest in contests]
+    rows = (len(contests) + 1) // 2
+    figure = Figure(figsize=(11, 1.2 + 0.24 * rows), layout="constrained")
+    for axes, column in zip(figure.subplots(1, 2), [contests[:rows], contests[rows:]], strict=True):
+        axes.barh(
+            [contest.cell.name for contest in column],
+            [contest.ratio - 1 for contest in column],
+            left=1,
+            color=[BLUE if contest.ratio >= 1 else ORANGE for contest in column],
+        )
+        for row, contest in enumerate(column):
+            label = f"{contest.ratio:.1f}x {contest.ranking[0][1]}"
+            axes.text(1.06 * max(contest.ratio, 1), row, label, va="center", fontsize=8, color=GREY)
+        axes.set(xscale="log", xlim=(min(1, 0.9 * min(ratios)), 6 * max(ratios)))
+        axes.set_ylim(rows - 0.4, -0.6)
+        axes.xaxis.set_major_formatter("{x:g}x")
+        axes.tick_params(axis="x", which="minor", labelbottom=False)
+        axes.tick_params(axis="y", length=0, labelsize=9)
+        axes.spines[["top", "right"]].set_visible(False)
+    mean = statistics.geometric_mean(ratios)
+    figure.suptitle(
+        f"Speed of knnrs over the fastest peer on each job (geometric mean {mean:.1f}x)"
+    )
+    with rc_context({"svg.hashsalt": "knnrs"}):  # equal results give an equal file
+        figure.savefig(path, metadata={"Date": None})

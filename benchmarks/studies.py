@@ -1,0 +1,175 @@
+"""Measure knnrs against itself, and print each study as a Markdown table."""
+
+import argparse
+import multiprocessing
+import resource
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+
+import knnrs
+
+from .inputs import clusters, gauss, manifold, reseed, rng, uniform
+from .timing import best_time, duration, table_row
+from .work import Array, Timed
+
+Table = Iterator[tuple[object, ...]]
+Sized = Callable[[int], int]
+K = 10
+
+
+def seconds(call: Timed) -> float:
+    return best_time(call, budget=0.5)[0]
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.2f}x"
+
+
+def threads(sized: Sized) -> Table:
+    """Large batches on one thread and on two."""
+    yield "Job", "One thread", "Two threads", "Gain"
+    jobs = [
+        (knnrs.KDTree, uniform(sized(1_000_000), 3), uniform(sized(1_000_000), 3)),
+        (knnrs.KDTree, gauss(sized(200_000), 8), gauss(sized(50_000), 8)),
+        (knnrs.BallTree, uniform(sized(1_000_000), 3), uniform(sized(300_000), 3)),
+        (knnrs.BruteForce, gauss(sized(100_000), 128), gauss(sized(10_000), 128)),
+    ]
+    for build, X, Q in jobs:
+        one, two = (seconds(partial(build(X, n_jobs=n).query, Q, K)) for n in (1, 2))
+        job = f"`{build.__name__}`, {len(Q):,} queries in {len(X):,} x {X.shape[1]}"
+        yield job, duration(one), duration(two), times(one / two)
+
+
+def build_once(n: int, dtype: str) -> tuple[float, float, float]:
+    """The time, and the memory held and at the peak over the points' own bytes."""
+
+    def peak_bytes() -> int:
+        return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # Linux counts in KiB
+
+    X = rng.random((n, 3), np.dtype(dtype))
+    before = peak_bytes()
+    held = knnrs.KDTree(X).nbytes
+    peak = peak_bytes() - before
+    return seconds(partial(knnrs.KDTree, X)), held / X.nbytes, peak / X.nbytes
+
+
+def growth(sized: Sized) -> Table:
+    """A kd-tree's build time, and its memory over the points' own bytes, in three dimensions."""
+    yield "Points", "Type", "Build", "Growth", "Held", "Peak of the build"
+    for dtype in ["float64", "float32"]:
+        first = 0.0
+        for n in [sized(1_000_000), sized(10_000_000)]:
+            # A new process starts with its peak at its present size.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+                time, held, peak = process.submit(build_once, n, dtype).result()
+            first = first or time
+            yield f"{n:,}", dtype, duration(time), times(time / first), times(held), times(peak)
+
+
+def auto(sized: Sized) -> Table:
+    """The fit on 100,000 points plus 10,000 queries, by `auto` and by each algorithm."""
+    algorithms = ["kd_tree", "ball_tree", "brute"]
+    yield "Data", "Columns", *algorithms, "auto", "Its choice", "Over the best"
+
+    def fit_and_search(algorithm: str, X: Array, Q: Array) -> str:
+        model = knnrs.NearestNeighbors(n_neighbors=K, algorithm=algorithm).fit(X)
+        model.kneighbors(Q)
+        return type(model.index_).__name__
+
+    for points, d in product([gauss, clusters, manifold], [2, 4, 8, 12, 16, 32, 64, 256]):
+        X, Q = np.split(points(sized(110_000), d), [sized(100_000)])
+        fixed = [seconds(partial(fit_and_search, algorithm, X, Q)) for algorithm in algorithms]
+        time, choice = best_time(partial(fit_and_search, "auto", X, Q), budget=0.5)
+        yield points.__name__, d, *map(duration, [*fixed, time]), choice, times(time / min(fixed))
+
+
+def filters(sized: Sized) -> Table:
+    """A `where` that keeps 0.1% of the rows, beside the scan with no filter."""
+    yield "Index", "Points", "Queries", "Filtered", "Unfiltered scan", "Share of its time"
+    for (n, d), m in product([(1_000_000, 3), (200_000, 16), (100_000, 128)], [1, sized(2_000)]):
+        X, Q = gauss(sized(n), d), gauss(m, d)
+        where = rng.permutation(len(X)) % 1000 == 0
+        scan = seconds(partial(knnrs.BruteForce(X).query, Q, K))
+        for build in [knnrs.KDTree, knnrs.BallTree, knnrs.BruteForce]:
+            time = seconds(partial(build(X).query, Q, K, where=where))
+            row = f"`{build.__name__}`", f"{len(X):,} x {d}", f"{m:,}"
+            yield *row, duration(time), duration(scan), times(time / scan)
+
+
+def churn(sized: Sized) -> Table:
+    """An index whose points were all replaced ten times, 1% at a go, over a fresh one.
+
+    The cost rises and falls between rebuilds, so this is the worst of ten looks in the last round.
+    """
+    yield "Index", "Points", "Query time", "Memory"
+    for build, n, d, m in [
+        (knnrs.KDTree, 400_000, 3, 50_000),
+        (knnrs.BallTree, 400_000, 3, 50_000),
+        (knnrs.BruteForce, 50_000, 64, 2_000),
+    ]:
+        step, Q = sized(n) // 100, gauss(sized(m), d)
+        index, looks = build(gauss(100 * step, d)), []
+        for turn in range(1100):
+            index.add(gauss(step, d))
+            index.remove(np.arange(turn * step, (turn + 1) * step))
+            if turn >= 1000 and turn % 11 == 0:
+                fresh = build(index.data)
+                changed, new = (seconds(partial(each.query, Q, K)) for each in (index, fresh))
+                looks.append((changed / new, index.nbytes / fresh.nbytes))
+        yield f"`{build.__name__}`", f"{len(index):,} x {d}", *map(times, np.max(looks, axis=0))
+
+
+def objects(sized: Sized) -> Table:
+    """SciPy's methods that return Python objects, beside making those from finished arrays."""
+    yield "Method", "Whole call", "The objects alone", "Share"
+    X, Q = uniform(sized(200_000), 3), uniform(sized(50_000), 3)
+    r = 0.03 * (200_000 / len(X)) ** (1 / 3)
+    points, queries = knnrs.spatial.KDTree(X), knnrs.spatial.KDTree(Q)
+    offsets, rows, distances = knnrs.KDTree(X).query_radius_flat(Q, r)
+    owners = np.repeat(np.arange(len(Q)), np.diff(offsets))
+    pairs = np.transpose(points.query_pairs(r, output_type="ndarray"))
+
+    def tuples(left: Array, right: Array) -> Iterator[tuple[int, int]]:
+        return zip(left.tolist(), right.tolist(), strict=True)
+
+    def lists() -> list[Any]:
+        return [rows[start:end].tolist() for start, end in pairwise(offsets.tolist())]
+
+    methods: dict[str, tuple[Timed, Timed]] = {
+        "query_ball_point": (partial(points.query_ball_point, Q, r), lists),
+        "query_ball_tree": (partial(queries.query_ball_tree, points, r), lists),
+        "query_pairs": (partial(points.query_pairs, r), lambda: set(tuples(*pairs))),
+        "sparse_distance_matrix": (
+            partial(queries.sparse_distance_matrix, points, r),
+            lambda: dict(zip(tuples(owners, rows), distances.tolist(), strict=True)),
+        ),
+    }
+    for name, calls in methods.items():
+        whole, alone = map(seconds, calls)
+        yield f"`{name}`", duration(whole), duration(alone), f"{alone / whole:.0%}"
+
+
+STUDIES = {study.__name__: study for study in [threads, growth, auto, filters, churn, objects]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.studies", description=__doc__)
+    parser.add_argument("names", nargs="+", choices=STUDIES)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of rows")
+    args = parser.parse_args()
+    for name in args.names:
+        reseed()
+        rows = STUDIES[name](lambda n: round(n * args.scale))
+        header = next(rows)
+        print(f"\n{name}\n", table_row(*header), table_row(*["---"] * len(header)), sep="\n")
+        for row in rows:
+            print(table_row(*row), flush=True)
+
+
+if __name__ == "__main__":
+    main()
