@@ -20,6 +20,7 @@ __all__ = [
     "VALID_METRICS_SPARSE",
     "BallTree",
     "BruteForce",
+    "Explanation",
     "KDTree",
     "KNeighborsClassifier",
     "KNeighborsClassifierCV",
@@ -45,6 +46,7 @@ __all__ = [
 # These load on first use: scikit-learn and SciPy take far longer to import than NumPy does.
 _SUBMODULES = ("dask", "plot", "spatial")
 _MODULE_OF = {
+    "Explanation": "_explanation",
     "KNeighborsClassifier": "_classification",
     "KNeighborsClassifierCV": "_tuning",
     "KNeighborsRegressor": "_regression",
@@ -70,6 +72,7 @@ if TYPE_CHECKING:
     from . import spatial as spatial
     from ._classification import KNeighborsClassifier, RadiusNeighborsClassifier
     from ._density import KernelDensity
+    from ._explanation import Explanation
     from ._graph import (
         KNeighborsTransformer,
         RadiusNeighborsTransformer,

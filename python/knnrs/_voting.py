@@ -43,9 +43,11 @@ def vote_weights(
         return factors
     if callable(weighting):
         weights = _call_weighting(weighting, distances, offsets)
-    else:
+    elif weighting == "distance":
         with np.errstate(divide="ignore", over="ignore"):
             weights = 1.0 / distances
+    else:
+        raise ValueError(f"weights must be 'uniform', 'distance' or a callable, got {weighting!r}")
     if not np.isfinite(weights).all():
         infinite = weights == np.inf
         outvoted = _to_neighbors(_reduce(np.logical_or, infinite, offsets), offsets)
@@ -105,6 +107,8 @@ def winners(
     leads = support == _to_neighbors(_reduce(np.maximum, support, offsets), offsets)
     if tie_break == "smallest":
         return _reduce(np.minimum, np.where(leads, codes, np.intp(n_classes - 1)), offsets)
+    if tie_break != "nearest":
+        raise ValueError(f"tie_break must be 'smallest' or 'nearest', got {tie_break!r}")
     places = np.arange(codes.size).reshape(codes.shape)
     return codes.take(_reduce(np.minimum, np.where(leads, places, codes.size), offsets))
 
@@ -173,7 +177,7 @@ def _to_neighbors(values: NDArray[Any], offsets: Ints | None) -> NDArray[Any]:
 
 def _cells(codes: NDArray[Any], n_classes: int, offsets: Ints | None) -> NDArray[Any]:
     """Each vote's place in a flattened table of queries x classes."""
-    row_starts = np.arange(0, _count_queries(codes, offsets) * n_classes, n_classes, np.intp)
+    row_starts = np.arange(0, _count_queries(codes, offsets) * n_classes, n_classes)
     cells: NDArray[Any] = _to_neighbors(row_starts, offsets) + codes
     return cells.ravel()
 

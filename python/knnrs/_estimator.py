@@ -1,0 +1,155 @@
+"""What every estimator shares: checked parameters and input, all-or-nothing fits, and files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from functools import wraps
+from os import PathLike
+from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import metaestimators
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ._attachment import pack, require
+from ._knnrs import Index, save_file
+from ._parameters import RULES, Rule
+
+_Model = TypeVar("_Model")
+_Method = TypeVar("_Method")
+_Arguments = ParamSpec("_Arguments")
+
+
+def available_if(check: Callable[[Any], bool]) -> Callable[[_Method], _Method]:
+    """scikit-learn's decorator, with types that keep the method's signature."""
+    decorator: Callable[[_Method], _Method] = metaestimators.available_if(check)
+    return decorator
+
+
+def all_or_nothing(
+    fit: Callable[Concatenate[_Model, _Arguments], _Model],
+) -> Callable[Concatenate[_Model, _Arguments], _Model]:
+    """Run `fit` on a shallow copy, and adopt the result in one step if it succeeds.
+
+    `fit` must therefore replace the fitted attributes, never change them in place.
+    """
+
+    @wraps(fit)
+    def wrapper(self: _Model, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Model:
+        draft = copy(self)
+        fit(draft, *args, **kwargs)
+        self.__dict__ = draft.__dict__
+        return self
+
+    return wrapper
+
+
+class Estimator(BaseEstimator):
+    """The base of the estimators of knnrs."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = RULES
+    _accepts_sparse: ClassVar[bool] = True
+
+    index_: Index | None
+    n_features_in_: int
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted estimator to a file that `knnrs.load` opens, without pickle.
+
+        The file is replaced in one step, so a failure leaves the old one whole.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+
+        Raises
+        ------
+        TypeError
+            If the estimator is of a user's subclass, or holds something other than data, such
+            as a callable. The file is not touched.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile, knnrs
+        >>> model = knnrs.KNeighborsClassifier(1).fit([[0], [9]], ["low", "high"])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.save(pathlib.Path(folder, "model.knnrs"))
+        ...     knnrs.load(pathlib.Path(folder, "model.knnrs")).predict([[8]]).tolist()
+        ['high']
+        """
+        self._require_fitted()
+        name = type(self).__name__
+        if type(self).__module__.partition(".")[0] != __package__:
+            raise TypeError(f"cannot save {name}, which is not a class of knnrs; use pickle")
+        contents = {"class": name, "params": self.get_params(deep=False), "state": self._state()}
+        save_file(path, self.index_, pack(contents))
+
+    def _state(self) -> dict[str, Any]:
+        """What `_restore` needs besides the parameters and the index."""
+        return {"feature_names": getattr(self, "feature_names_in_", None)}
+
+    def _restore(self, index: Index | None, state: dict[str, Any]) -> None:
+        """Become fitted from a file's contents, which may be nonsense.
+
+        Subclasses set ``n_features_in_`` before they call this.
+        """
+        if state["feature_names"] is not None:
+            names = np.array(state["feature_names"], dtype=object)
+            require(names.shape == (self.n_features_in_,), "one name for each column")
+            self.feature_names_in_ = names
+
+    def _check_parameters(self) -> None:
+        for name, value in vars(self).items():
+            if name in self._rules:
+                self._rules[name].check(name, value)
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "n_features_in_"):  # `check_is_fitted` alone takes microseconds.
+            check_is_fitted(self, "n_features_in_")
+
+    def _check_points(self, X: Any) -> Any:
+        """The training points as an array or a CSR matrix. Sets the attributes of the columns."""
+        if not (_is_plain(X) and X.size):
+            return self._validate(X, reset=True)
+        self._set_columns(X.shape[1], None)
+        return X
+
+    def _check_queries(self, X: Any) -> Any:
+        """The queries as an array or a CSR matrix, with the columns seen in `fit`."""
+        self._require_fitted()
+        if (
+            _is_plain(X)
+            and X.shape[1] == self.n_features_in_
+            and not hasattr(self, "feature_names_in_")
+        ):
+            return X
+        return self._validate(X, reset=False)
+
+    def _validate(self, X: Any, reset: bool) -> Any:
+        try:
+            return validate_data(
+                self,
+                X,
+                reset=reset,
+                accept_sparse="csr" if self._accepts_sparse else False,
+                ensure_all_finite=False,  # The search does that, and names the row.
+                ensure_min_samples=int(reset),
+            )
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"Invalid X: {error}") from None
+
+    def _set_columns(self, count: int, names: Any) -> None:
+        self.n_features_in_ = count
+        if names is not None:
+            self.feature_names_in_ = names
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+
+def _is_plain(X: Any) -> bool:
+    """Whether `X` is a matrix of numbers, which the extension checks and converts itself."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub"
