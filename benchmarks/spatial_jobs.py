@@ -13,6 +13,8 @@ from .timing import Check
 from .work import Timed, Work
 
 BINS = 10
+PEERS = ("scipy", "scipy-midpoint")
+"""SciPy's default tree, and the one that it builds fastest."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ Method = Callable[[Trees, Work], Any]
 
 
 def prepare(method: Method, library: str, w: Work) -> Timed:
-    build = import_module(f"{library}.spatial").cKDTree
-    if library == "scipy":  # its fastest tree to build, and no slower to search
+    build = import_module(f"{library.removesuffix('-midpoint')}.spatial").cKDTree
+    if library == "scipy-midpoint":
         build = partial(build, balanced_tree=False, compact_nodes=False)
     return partial(method, Trees(build, build(w.X), build(w.Q)), w)
 
