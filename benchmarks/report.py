@@ -75,7 +75,7 @@ def draw(contests: list[Contest], path: Path) -> None:
             label = f"{contest.ratio:.1f}x {contest.ranking[0][1]}"
             axes.text(1.06 * max(contest.ratio, 1), row, label, va="center", fontsize=8, color=GREY)
         axes.set(xscale="log", xlim=(min(1, 0.9 * min(ratios)), 6 * max(ratios)))
-        axes.set_ylim(rows - 0.4, -0.6)
+        axes.set(xlabel="the peer's time over ours (log scale)", ylim=(rows - 0.4, -0.6))
         axes.xaxis.set_major_formatter("{x:g}x")
         axes.tick_params(axis="x", which="minor", labelbottom=False)
         axes.tick_params(axis="y", length=0, labelsize=9)
