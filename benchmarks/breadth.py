@@ -23,10 +23,12 @@ import knnrs
 from . import spatial_jobs
 from .inputs import gauss, holdout, reseed
 from .jobs import estimator
-from .timing import Outcome, Prepare, duration, measure, table_row
+from .page import Row, fill, shown, table
+from .timing import Outcome, Prepare, duration, measure
 from .work import Timed, Work
 
 BUDGET_S = 0.2
+UNDER_2X = " (!)"
 MODULES = {"knnrs": knnrs, "sklearn": sklearn.neighbors}
 Call = Callable[[Any, Work], Any]
 
@@ -239,32 +241,35 @@ def work(n: int, m: int) -> Work:
 
 def compare(ours: Outcome, theirs: Outcome) -> list[str]:
     if ours.note or theirs.note:
-        return [theirs.note, ours.note, ""]
+        return [theirs.note, ours.note, UNDER_2X]
     ratio = theirs.seconds / ours.seconds
-    return [
-        duration(theirs.seconds),
-        duration(ours.seconds),
-        f"{ratio:.1f}x" + " (!)" * (ratio < 2),
-    ]
+    verdict = f"{ratio:.1f}x" + UNDER_2X * (ratio < 2)
+    return [duration(theirs.seconds), duration(ours.seconds), verdict]
+
+
+def rows(patterns: list[str], inputs: list[Work]) -> Iterator[Row]:
+    yield "Method", "Peer", "Tiny: peer", "knnrs", "Ratio", "Large: peer", "knnrs", "Ratio"
+    for pairing in [*index_pairings(), *estimator_pairings(), *other_pairings()]:
+        if any(fnmatch(pairing.name, pattern) for pattern in patterns):
+            row, sides = [f"`{pairing.name}`", pairing.peer], (pairing.ours, pairing.theirs)
+            for w in inputs:
+                row += compare(*(measure(side, w, None, BUDGET_S) for side in sides))
+            yield row
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.breadth", description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'KDTree.*'")
     parser.add_argument("--rows", type=int, default=60_000, help="of the large input")
+    parser.add_argument("--report", action="store_true", help="list those under 2x in the manual")
     args = parser.parse_args()
     inputs = [work(60, 6), work(args.rows, args.rows // 10)]
-    header = ["Method", "Peer", "Tiny: peer", "knnrs", "Ratio", "Large: peer", "knnrs", "Ratio"]
-    print(table_row(*header), table_row(*["---"] * len(header)), sep="\n")
-    for pairing in [*index_pairings(), *estimator_pairings(), *other_pairings()]:
-        if any(fnmatch(pairing.name, pattern) for pattern in args.patterns):
-            entries = [f"`{pairing.name}`", pairing.peer]
-            for w in inputs:
-                ours, theirs = (
-                    measure(side, w, None, BUDGET_S) for side in (pairing.ours, pairing.theirs)
-                )
-                entries += compare(ours, theirs)
-            print(table_row(*entries), flush=True)
+    header, rule, *lines = shown(table(rows(args.patterns, inputs)))
+    short = [line for line in lines if UNDER_2X in line]
+    verdict = f"{len(lines) - len(short)} of {len(lines)} calls reach 2x on both inputs."
+    print(verdict)
+    if args.report:
+        fill("breadth", [verdict, "", header, rule, *short] if short else [verdict])
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import statistics
 from dataclasses import dataclass
+from itertools import groupby
 
 from .inputs import reseed
 from .jobs import JOBS, contenders
@@ -79,11 +80,18 @@ def hold(cell: Cell, leaders: list[str]) -> Contest:
     return contest
 
 
-def summary(contests: list[Contest]) -> str:
+def mean_ratio(contests: list[Contest]) -> float:
     ratios = [contest.ratio for contest in contests if contest.ratio]
-    short = [contest.cell.name for contest in contests if not contest.met]
+    return statistics.geometric_mean(ratios) if ratios else 0
+
+
+def summary(contests: list[Contest]) -> str:
+    short = [f"`{contest.cell.name}`" for contest in contests if not contest.met]
+    means = [f"{mean_ratio(contests):.1f}x in all"]
+    for prefix, group in groupby(contests, lambda contest: contest.cell.name.partition("-")[0]):
+        if len(family := list(group)) > 1:
+            means.append(f"{mean_ratio(family):.1f}x for `{prefix}-*`")
     return (
-        f"{len(contests) - len(short)} of {len(contests)} cells at their floor, "
-        f"geometric mean {statistics.geometric_mean(ratios) if ratios else 0:.1f}x; "
-        f"short: {', '.join(short) or 'none'}"
+        f"{len(contests) - len(short)} of {len(contests)} cells are at their floor. "
+        f"Short: {', '.join(short) or 'none'}.\nGeometric means: {', '.join(means)}."
     )

@@ -1,19 +1,19 @@
 """Writes the results into the manual, as a table and a chart."""
 
+import os
 import platform
 import re
-import statistics
+from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from .contest import Contest, summary
+from .contest import Contest, mean_ratio, summary
 from .engines import THREADS
 from .inputs import SEED
 from .machine import processor
-from .timing import duration, table_row
+from .page import PAGE, Row, fill, table
+from .timing import duration
 
-PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 LIBRARIES = re.compile(
     r"numpy|scipy|scikit-learn(-intelex)?|faiss-cpu|flannrust|ironforest|napf|numba.kdtree"
     r"|pykdtree|quitefastmst|vesin"
@@ -22,9 +22,13 @@ BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#555555"
 
 
 def write(contests: list[Contest]) -> None:
-    results = "\n".join(["", conditions(), "", *table(contests), "", f"{summary(contests)}.", "\n"])
-    PAGE.write_text(RESULTS.sub(lambda _: results, PAGE.read_text("utf-8")), "utf-8")
-    draw([contest for contest in contests if not contest.fault], PAGE.with_suffix(".svg"))
+    """A run at a capped SIMD level has a place of its own, and leaves the chart alone."""
+    results = [conditions(), "", *table(rows(contests)), "", summary(contests)]
+    if os.environ.get("KNNRS_SIMD"):
+        fill("capped results", results)
+    else:
+        fill("results", results)
+        draw([contest for contest in contests if not contest.fault], PAGE.with_suffix(".svg"))
 
 
 def conditions() -> str:
@@ -41,19 +45,15 @@ def conditions() -> str:
     )
 
 
-def table(contests: list[Contest]) -> list[str]:
-    lines = [
-        table_row("Cell", "Job", "Fastest peer", "Its time", "knnrs", "Ratio", "Floor"),
-        table_row(*["---"] * 3, *["--:"] * 4),
-    ]
+def rows(contests: list[Contest]) -> Iterator[Row]:
+    yield "Cell", "Job", "Fastest peer", "Its time", "knnrs", "Ratio", "Floor"
     for contest in contests:
         cell, result = contest.cell, [contest.fault, "", "", ""]
         if not contest.fault:
             time, leader = contest.ranking[0]
             ours = duration(contest.ours.seconds)
             result = [leader, duration(time), ours, f"**{contest.ratio:.1f}x**"]
-        lines.append(table_row(f"`{cell.name}`", cell.about, *result, f"{cell.floor:g}x"))
-    return lines
+        yield f"`{cell.name}`", cell.about, *result, f"{cell.floor:g}x"
 
 
 def draw(contests: list[Contest], path: Path) -> None:
@@ -62,9 +62,9 @@ def draw(contests: list[Contest], path: Path) -> None:
     from matplotlib.figure import Figure
 
     ratios = [contest.ratio for contest in contests]
-    rows = (len(contests) + 1) // 2
-    figure = Figure(figsize=(11, 1.2 + 0.24 * rows), layout="constrained")
-    for axes, column in zip(figure.subplots(1, 2), [contests[:rows], contests[rows:]], strict=True):
+    half = (len(contests) + 1) // 2
+    figure = Figure(figsize=(11, 1.2 + 0.24 * half), layout="constrained")
+    for axes, column in zip(figure.subplots(1, 2), [contests[:half], contests[half:]], strict=True):
         axes.barh(
             [contest.cell.name for contest in column],
             [contest.ratio - 1 for contest in column],
@@ -75,12 +75,12 @@ def draw(contests: list[Contest], path: Path) -> None:
             label = f"{contest.ratio:.1f}x {contest.ranking[0][1]}"
             axes.text(1.06 * max(contest.ratio, 1), row, label, va="center", fontsize=8, color=GREY)
         axes.set(xscale="log", xlim=(min(1, 0.9 * min(ratios)), 6 * max(ratios)))
-        axes.set(xlabel="the peer's time over ours (log scale)", ylim=(rows - 0.4, -0.6))
+        axes.set(xlabel="the peer's time over ours (log scale)", ylim=(half - 0.4, -0.6))
         axes.xaxis.set_major_formatter("{x:g}x")
         axes.tick_params(axis="x", which="minor", labelbottom=False)
         axes.tick_params(axis="y", length=0, labelsize=9)
         axes.spines[["top", "right"]].set_visible(False)
-    mean = statistics.geometric_mean(ratios)
+    mean = mean_ratio(contests)
     figure.suptitle(
         f"Speed of knnrs over the fastest peer on each job (geometric mean {mean:.1f}x)"
     )

@@ -1,8 +1,10 @@
-"""Measure knnrs against itself, and print each study as a Markdown table."""
+"""Measure what a cell's one ratio cannot show, and print each study as a Markdown table."""
 
 import argparse
 import multiprocessing
 import resource
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -13,11 +15,14 @@ import numpy as np
 
 import knnrs
 
-from .inputs import clusters, gauss, manifold, reseed, rng, uniform
-from .timing import best_time, duration, table_row
-from .work import Array, Timed
+from . import oracle
+from .inputs import NoData, clusters, gauss, manifold, real, reseed, rng, uniform
+from .jobs import predict
+from .page import Row, fill, shown, table
+from .timing import best_time, duration, measure
+from .work import Array, Timed, Work
 
-Table = Iterator[tuple[object, ...]]
+Table = Iterator[Row]
 Sized = Callable[[int], int]
 K = 10
 
@@ -28,6 +33,32 @@ def seconds(call: Timed) -> float:
 
 def times(ratio: float) -> str:
     return f"{ratio:.2f}x"
+
+
+def classifier(sized: Sized) -> Table:
+    """The fit and every prediction on two standard splits, beside scikit-learn's and a scan's."""
+    yield "Data", "Train", "Test", "Accuracy", "Equal to the scan", "scikit-learn", "knnrs"
+    for name, n in [("letter", 16_000), ("fashion_mnist", 60_000)]:
+        X, y = real(name, dtype="f4"), real(name, "y")
+        train, test = slice(sized(n)), slice(n, n + sized(len(X) - n))
+        w = Work(X[train], X[test], y[train], k=5)
+        jobs = [partial(predict, "KNeighborsClassifier", lib) for lib in ["sklearn", "knnrs"]]
+        durations = [duration(measure(job, w, None).seconds) for job in jobs]
+        predicted = jobs[1](w)()
+        equal = np.sum(predicted == oracle.every_label(w))
+        counts = f"{len(w.X):,}", f"{len(w.Q):,}"
+        yield f"`{name}`", *counts, f"{np.mean(predicted == y[test]):.2%}", f"{equal:,}", *durations
+
+
+def imports(_: Sized) -> Table:
+    """Each import after the one above it, in a new interpreter."""
+    yield "Import", "Time"
+    loaded = "import time"
+    for statement in ["import numpy", "import knnrs", "from knnrs import KNeighborsClassifier"]:
+        code = f"{loaded}; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
+        runs = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(10))
+        yield f"`{statement}`", duration(min(map(float, runs)))
+        loaded += f"; {statement}"
 
 
 def threads(sized: Sized) -> Table:
@@ -69,6 +100,15 @@ def growth(sized: Sized) -> Table:
                 time, held, peak = process.submit(build_once, n, dtype).result()
             first = first or time
             yield f"{n:,}", dtype, duration(time), times(time / first), times(held), times(peak)
+
+
+def codes(sized: Sized) -> Table:
+    """The memory of a float32 scan with its screening codes, over the points' own bytes."""
+    metrics = ["euclidean", "manhattan", "cosine"]
+    yield "Columns", *metrics
+    for d in [64, 128, 768]:
+        X = gauss(sized(100_000), d)
+        yield d, *(times(knnrs.BruteForce(X, metric).nbytes / X.nbytes) for metric in metrics)
 
 
 def auto(sized: Sized) -> Table:
@@ -154,21 +194,28 @@ def objects(sized: Sized) -> Table:
         yield f"`{name}`", duration(whole), duration(alone), f"{alone / whole:.0%}"
 
 
-STUDIES = {study.__name__: study for study in [threads, growth, auto, filters, churn, objects]}
+STUDIES = {
+    study.__name__: study
+    for study in [classifier, imports, threads, growth, codes, auto, filters, churn, objects]
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.studies", description=__doc__)
-    parser.add_argument("names", nargs="+", choices=STUDIES)
+    parser.add_argument("names", nargs="+", choices=["all", *STUDIES])
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of rows")
+    parser.add_argument("--report", action="store_true", help="rewrite the manual's tables")
     args = parser.parse_args()
-    for name in args.names:
+    for name in STUDIES if "all" in args.names else args.names:
+        print(f"\n{name}\n")
         reseed()
-        rows = STUDIES[name](lambda n: round(n * args.scale))
-        header = next(rows)
-        print(f"\n{name}\n", table_row(*header), table_row(*["---"] * len(header)), sep="\n")
-        for row in rows:
-            print(table_row(*row), flush=True)
+        try:
+            lines = shown(table(STUDIES[name](lambda n: round(n * args.scale))))
+        except NoData as reason:
+            print(f"skipped: {reason}")
+            continue
+        if args.report:
+            fill(name, lines)
 
 
 if __name__ == "__main__":

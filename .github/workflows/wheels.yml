@@ -65,6 +65,10 @@ jobs:
         run: |
           python -m pip install dist/knnrs-*.tar.gz
           python examples/classify.py
+      - name: Build from a git URL and run the example
+        run: |
+          python -m pip install --force-reinstall --no-deps "git+file://$PWD"
+          python examples/classify.py
       - uses: actions/upload-artifact@v4
         with:
           name: sdist
