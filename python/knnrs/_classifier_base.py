@@ -15,7 +15,7 @@ from ._attachment import require, require_array
 from ._estimator import all_or_nothing, available_if
 from ._knnrs import Index
 from ._supervised import Supervised
-from ._targets import Growing, Labels, as_numbers, class_factors
+from ._targets import Growing, Labels, as_numbers, times_class_factors, weigh_classes
 from ._voting import Floats, Ints
 
 ClassWeight: TypeAlias = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
@@ -137,24 +137,10 @@ class Classifier(ClassifierMixin, Supervised):
     def _weigh_rows(self, sample_weight: Floats | None, all_rows_seen: bool) -> Floats | None:
         self._class_factors = None
         if self.class_weight is not None:
-            rules: Any = self.class_weight
-            if not isinstance(rules, list):
-                rules = [rules] * len(self._labels) if rules == "balanced" else [rules]
-            if len(rules) != len(self._labels):
-                raise ValueError(
-                    f"class_weight needs a dict for each of {len(self._labels)} outputs"
-                )
-            self._class_factors = [
-                class_factors(rule, labels.classes, labels.counts(sample_weight), all_rows_seen)
-                for rule, labels in zip(rules, self._labels, strict=True)
-            ]
-        return self._times_class_factors(sample_weight)
-
-    def _times_class_factors(self, weights: Floats | None) -> Floats | None:
-        if self._class_factors is not None:
-            for factors, labels in zip(self._class_factors, self._labels, strict=True):
-                weights = factors.take(labels.codes.array) * (1.0 if weights is None else weights)
-        return weights
+            classes = [labels.classes for labels in self._labels]
+            counts = [labels.counts(sample_weight) for labels in self._labels]
+            self._class_factors = weigh_classes(self.class_weight, classes, counts, all_rows_seen)
+        return times_class_factors(sample_weight, self._class_factors, self._labels)
 
     def _state(self) -> dict[str, Any]:
         return {
@@ -181,4 +167,6 @@ class Classifier(ClassifierMixin, Supervised):
             for factors, labels in zip(self._class_factors, outputs, strict=True):
                 require_array(factors, "f", labels.classes.shape, "class weights")
                 require(as_numbers(factors, "class_weight").min() >= 0, "weights of at least 0")
-        self._set_row_weights(self._times_class_factors(self._given_weights()))
+        self._set_row_weights(
+            times_class_factors(self._given_weights(), self._class_factors, outputs)
+        )

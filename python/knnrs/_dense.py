@@ -19,7 +19,6 @@ from ._search import (
     join_nearest,
     join_ragged,
     radii_of,
-    require_finite,
 )
 from ._voting import Floats, Ints
 
@@ -119,7 +118,6 @@ class DenseSearch(Search):
 
     def _by_blocks(self, X: Any, search: Callable[[Any, slice], _Result]) -> Iterator[_Result]:
         """Search with sparse queries, of which only a few at a time are made dense."""
-        require_finite(X, self.metric)
         for block in blocks(*X.shape):
             with counting_from(block.start):
                 yield search(X[block].toarray(), block)

@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import metaestimators
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -20,6 +21,8 @@ from ._parameters import RULES, Rule
 _Model = TypeVar("_Model")
 _Method = TypeVar("_Method")
 _Arguments = ParamSpec("_Arguments")
+
+_NAMELESS = (np.ndarray, list, tuple, np.memmap)
 
 
 def available_if(check: Callable[[Any], bool]) -> Callable[[_Method], _Method]:
@@ -112,21 +115,28 @@ class Estimator(BaseEstimator):
 
     def _check_points(self, X: Any) -> Any:
         """The training points as an array or a CSR matrix. Sets the attributes of the columns."""
-        if not (_is_plain(X) and X.size):
+        points = _plain_matrix(X) if type(X) in _NAMELESS else None
+        if points is None or points.size == 0:
             return self._validate(X, reset=True)
-        self._set_columns(X.shape[1], None)
-        return X
+        self._set_columns(points.shape[1], None)
+        return points
 
     def _check_queries(self, X: Any) -> Any:
         """The queries as an array or a CSR matrix, with the columns seen in `fit`."""
         self._require_fitted()
-        if (
-            _is_plain(X)
-            and X.shape[1] == self.n_features_in_
-            and not hasattr(self, "feature_names_in_")
-        ):
-            return X
-        return self._validate(X, reset=False)
+        queries = _plain_matrix(X) if self._has_fitted_names(X) else None
+        if queries is None or queries.shape[1] != self.n_features_in_:
+            return self._validate(X, reset=False)
+        return queries
+
+    def _has_fitted_names(self, X: Any) -> bool:
+        """Whether `X` is plainly dense, and names its columns as the training data did."""
+        names = getattr(self, "feature_names_in_", None)
+        if names is None:
+            return type(X) in _NAMELESS
+        # Without an index the frames may be sparse, which only `_validate` preserves.
+        dense = getattr(self, "index_", None) is not None
+        return dense and list(getattr(X, "columns", ())) == names.tolist()
 
     def _validate(self, X: Any, reset: bool) -> Any:
         try:
@@ -150,6 +160,13 @@ class Estimator(BaseEstimator):
             del self.feature_names_in_
 
 
-def _is_plain(X: Any) -> bool:
-    """Whether `X` is a matrix of numbers, which the extension checks and converts itself."""
-    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub"
+def _plain_matrix(X: Any) -> NDArray[Any] | None:
+    """`X` as a matrix of numbers, which the extension checks and converts itself, if it is one.
+
+    scikit-learn's validation takes far longer than a small search, so it sees only the rest.
+    """
+    try:
+        array = np.asarray(X)
+    except (TypeError, ValueError):
+        return None
+    return array if array.ndim == 2 and array.dtype.kind in "fiub" else None

@@ -60,8 +60,8 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         """The number of neighbours that a query gets unless it asks for another."""
         return getattr(self, "n_neighbors", None)
 
-    def _fit_points(self, X: Any) -> Any:
-        """Check the parameters and set the search. Returns `X` as an array, where it is one."""
+    def _fit_points(self, X: Any) -> None:
+        """Check the parameters and set the search."""
         self._check_parameters()
         if isinstance(X, NeighborsBase):
             X._require_fitted()
@@ -71,9 +71,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
             self._set_columns(X.n_features, None)
             self._set_search(DenseSearch.adopt(X))
         else:
-            X = self._check_points(X)
-            self._set_search(self._build_search(X))
-        return X
+            self._set_search(self._build_search(self._check_points(X)))
 
     def _build_search(self, X: Any) -> Search:
         metric, params = resolve_metric(self.metric, self.p, self.metric_params)
@@ -102,7 +100,8 @@ class NeighborsBase(MultiOutputMixin, Estimator):
 
     def _check_queries(self, X: Any) -> Any:
         if X is None:
-            return self._require_fitted()
+            self._require_fitted()
+            return None
         X = super()._check_queries(X)
         if self.algorithm in TREES and self.index_ is not None and issparse(X):
             raise ValueError(

@@ -14,7 +14,7 @@ from ._attachment import require, require_array
 from ._estimator import all_or_nothing, available_if
 from ._knnrs import Index
 from ._metrics import Metric
-from ._neighbors import KNeighborsMixin, NeighborsBase
+from ._neighbors import KNeighborsMixin
 from ._parameters import BOOLEAN, COUNT, RULES, number, one_of
 from ._search import float_type
 from ._voting import Floats, Ints
@@ -117,9 +117,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         -------
         self
         """
-        X = self._fit_points(X)
-        if isinstance(X, Index | NeighborsBase):
-            X = self._search.points(np.zeros(1, np.intp))
+        self._fit_points(X)
         if self.n_neighbors > self.n_samples_fit_:
             warnings.warn(
                 f"n_neighbors ({self.n_neighbors}) exceeds the {self.n_samples_fit_} samples, so "
@@ -131,7 +129,8 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         distances, rows = self._nearest(None, self.n_neighbors_, True)
         self._k_distances = self._find_k_distances(distances, rows)
         self._densities = self._local_densities(distances, rows)
-        scores = self._scores(self._densities, rows).astype(float_type(X), copy=False)
+        first_point = self._search.points(np.zeros(1, np.intp))
+        scores = self._scores(self._densities, rows).astype(float_type(first_point), copy=False)
         self.negative_outlier_factor_ = scores
         if isinstance(self.contamination, str):
             self.offset_ = _AUTO_OFFSET

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array, issparse
 from ._attachment import require, require_array
 from ._knnrs import Index
 from ._metrics import Metric
-from ._targets import require_each
+from ._targets import bad_row, require_each
 from ._voting import Floats, Ints
 
 # About how many numbers a block of work may hold, where the whole could exhaust memory.
@@ -119,8 +119,7 @@ def float_type(X: Any) -> type[np.floating[Any]]:
 def require_values(X: Any, valid: NDArray[np.bool_], complaint: str) -> None:
     """Name the first row with a bad value, given a flag for each value that `X` stores."""
     if issparse(X) and not valid.all():
-        row = X.indptr.searchsorted(valid.argmin(), side="right") - 1
-        raise ValueError(f"{complaint} in row {row}")
+        raise bad_row(complaint, X.indptr.searchsorted(valid.argmin(), side="right") - 1)
     require_each(valid, complaint)
 
 
@@ -134,12 +133,14 @@ def require_finite(X: Any, metric: Metric) -> None:
 
 @contextmanager
 def counting_from(first_row: int) -> Iterator[None]:
-    """Explain the row number in any complaint about a block of queries."""
+    """Renumber any bad row of a block, so that the error names its place in the whole."""
     try:
         yield
     except ValueError as error:
-        if first_row:
-            error.add_note(f"Row numbers above count from row {first_row} of X.")
+        row = getattr(error, "row", None)
+        if row is not None:
+            error.args = (str(error).replace(f"row {row}", f"row {first_row + row}", 1),)
+            vars(error)["row"] = first_row + row
         raise
 
 

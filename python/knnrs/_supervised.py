@@ -14,7 +14,7 @@ from ._attachment import require_array
 from ._explanation import Explanation
 from ._knnrs import Index
 from ._neighbors import KNeighborsMixin, NeighborsBase, RadiusNeighborsMixin
-from ._search import BLOCK_SIZE, Ragged, counting_from, radii_of, require_finite
+from ._search import BLOCK_SIZE, Ragged, counting_from
 from ._targets import Growing, as_sample_weight, as_targets
 from ._voting import Floats, Ints, Weighting, needs_distances, split_by_query, vote_weights
 
@@ -56,7 +56,9 @@ class Supervised(NeighborsBase, ABC):
         n_old = self.n_samples_fit_ if append else 0
         if append:
             self._check_parameters()
-            X = self._check_points(X) if X is None else self._check_queries(X)
+            if X is None:
+                raise TypeError("X must be the rows to add, got None")
+            X = self._check_queries(X)
             self._set_search(self._search.plus(X, self.n_jobs) if X.shape[0] else self._search)
         else:
             self._fit_points(X)
@@ -209,19 +211,17 @@ class RadiusVoting(Supervised, RadiusNeighborsMixin):
 
     def _within_by_blocks(self, X: Any, sort: bool) -> Iterator[Ragged]:
         X = self._check_queries(X)
-        search, radii = self._search, self._check_radius(None, X)
+        search, radius = self._search, self._check_radius(None, X)
         options = self.n_jobs, needs_distances(self._weighting), sort
         size = max(BLOCK_SIZE // search.n_samples, _FIRST_BLOCK)
         # The size of a graph already bounds the size of its result.
         if X is None or X.shape[0] <= size or (search.metric == "precomputed" and issparse(X)):
-            yield search.within(X, radii, *options)
+            yield search.within(X, radius, *options)
             return
-        require_finite(X, search.metric)
         start = 0
         while start < X.shape[0]:
-            block = slice(start, start + size)
             with counting_from(start):
-                found = search.within(X[block], radii_of(radii, block), *options)
+                found = search.within(X[start : start + size], radius, *options)
             yield found
             start += size
             size = max(size * BLOCK_SIZE // max(len(found.rows), BLOCK_SIZE // _BLOCK_GROWTH), 1)

@@ -126,7 +126,33 @@ def as_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats | N
     return weights
 
 
-def class_factors(
+def weigh_classes(
+    class_weight: Any,
+    classes: list[NDArray[Any]],
+    counts: list[NDArray[Any]],
+    all_classes_seen: bool = True,
+) -> list[Floats]:
+    """For each output, the weight of each class, given how many rows or how much weight it has."""
+    rules = class_weight
+    if not isinstance(rules, list):
+        rules = [rules] * len(classes) if rules == "balanced" else [rules]
+    if len(rules) != len(classes):
+        raise ValueError(f"class_weight needs a dict for each of {len(classes)} outputs")
+    outputs = zip(rules, classes, counts, strict=True)
+    return [_class_factors(*output, all_classes_seen) for output in outputs]
+
+
+def times_class_factors(
+    weights: Floats | None, factors: list[Floats] | None, labels: list[Labels]
+) -> Floats | None:
+    """Each row's weight, times that of its class in each output."""
+    if factors is not None:
+        for of_class, output in zip(factors, labels, strict=True):
+            weights = of_class.take(output.codes.array) * (1.0 if weights is None else weights)
+    return weights
+
+
+def _class_factors(
     class_weight: str | Mapping[Any, float],
     classes: NDArray[Any],
     counts: NDArray[Any],
@@ -151,7 +177,14 @@ def class_factors(
 def require_each(valid: NDArray[np.bool_], complaint: str) -> None:
     """Raise a `ValueError` that names the first row with a false entry."""
     if not valid.all():
-        raise ValueError(f"{complaint} in row {np.argwhere(np.atleast_1d(~valid))[0, 0]}")
+        raise bad_row(complaint, np.argwhere(np.atleast_1d(~valid))[0, 0])
+
+
+def bad_row(complaint: str, row: Any) -> ValueError:
+    """An error with an attribute ``row``, as the extension's have."""
+    error = ValueError(f"{complaint} in row {row}")
+    vars(error)["row"] = int(row)
+    return error
 
 
 def _as_array(values: Any, name: str) -> NDArray[Any]:
