@@ -1,0 +1,53 @@
+//! Which points a query may be given.
+
+use crate::simd::{LANES, Simd, SimdBase, SimdMask, ones, u32x8};
+
+/// A rule for queries that are the stored points themselves, query `i` being position `i`.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Own {
+    #[default]
+    Allowed,
+    Excluded,
+    /// Only later positions, so that each pair is found once.
+    LaterOnly,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Filter<'a> {
+    pub own: Own,
+    /// Any other condition on a query and a position.
+    pub test: Option<&'a (dyn Fn(usize, u32) -> bool + Sync)>,
+}
+
+impl Filter<'_> {
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.own == Own::Allowed && self.test.is_none()
+    }
+
+    /// The `wanted` lanes in which the query may have the position.
+    #[inline(always)]
+    pub fn of_pairs<S: Simd>(&self, queries: u32x8<S>, positions: u32x8<S>, mut wanted: u8) -> u8 {
+        match self.own {
+            Own::Allowed => {}
+            Own::Excluded => wanted &= positions.simd_ne(queries).to_bitmask() as u8,
+            Own::LaterOnly => wanted &= positions.simd_gt(queries).to_bitmask() as u8,
+        }
+        if self.test.is_some() && wanted != 0 {
+            wanted = self.tested(&queries, &positions, wanted);
+        }
+        wanted
+    }
+
+    /// As [`Filter::of_pairs`], with one query in every lane.
+    #[inline(always)]
+    pub fn of_points<S: Simd>(&self, query: usize, positions: u32x8<S>, wanted: u8) -> u8 {
+        self.of_pairs(u32x8::splat(positions.simd, query as u32), positions, wanted)
+    }
+
+    #[inline(never)]
+    fn tested(&self, queries: &[u32; LANES], positions: &[u32; LANES], wanted: u8) -> u8 {
+        let passes = |&lane: &usize| self.test.is_none_or(|test| test(queries[lane] as usize, positions[lane]));
+        ones(wanted).filter(passes).fold(0, |passed, lane| passed | 1 << lane)
+    }
+}

@@ -1,0 +1,115 @@
+//! Collectors: what a search keeps of the points that it meets.
+//!
+//! Every index drives the same collectors, so a new kind of query is a new collector. They know
+//! points by *position*: the place among all stored points, which ascends with the id.
+
+mod candidates;
+mod count;
+mod density;
+mod filter;
+mod nearest;
+mod network;
+mod refine;
+mod sort;
+mod within;
+
+pub use candidates::Candidates;
+pub use count::{Count, Tally};
+pub use density::{Density, Kernel, KernelSum};
+pub use filter::{Filter, Own};
+pub use nearest::{Nearest, Table};
+pub use network::Network;
+pub use refine::{Refiner, Source};
+pub use within::{Flat, Lists, Sink, Within};
+
+use crate::simd::{F64s, LANES, Simd, SimdBase, first_lanes, u32x8};
+
+/// Gathers the answer to one query at a time. Each task of a search works with clones.
+pub trait Collector: Clone + Send + Sync {
+    /// Whether [`Collector::limit`] falls as points arrive, so that near ones should come first.
+    const NARROWS: bool;
+    /// Whether [`Collector::absorb`] can succeed.
+    const ABSORBS: bool = false;
+
+    /// Starts on a query.
+    fn begin(&mut self, query: usize);
+
+    /// The largest key that is still of interest.
+    fn limit(&self) -> f64;
+
+    /// Takes the `wanted` lanes, whose keys were within the limit when it was last asked for.
+    fn offer<S: Simd>(&mut self, simd: S, keys: F64s<S>, positions: u32x8<S>, wanted: u8);
+
+    /// Brings the limit up to date after some offers.
+    #[inline(always)]
+    fn settle<S: Simd>(&mut self, _simd: S) {}
+
+    /// Takes all the points at `base + row` without their keys, if it is enough to know that
+    /// those lie between `near` and `far`, which is within the limit.
+    #[inline(always)]
+    fn absorb(&mut self, _near: f64, _far: f64, _rows: &[u32], _base: u32) -> bool {
+        false
+    }
+
+    /// Takes what a clone has gathered for the same query from other points.
+    fn merge<S: Simd>(&mut self, simd: S, other: &mut Self);
+
+    /// Writes the answer.
+    fn finish<S: Simd>(&mut self, simd: S);
+
+    /// Where the answers go, if they are the k nearest points.
+    fn table(&self) -> Option<&Table<'_>> {
+        None
+    }
+
+    /// The most points that an answer can hold.
+    #[inline(always)]
+    fn quota(&self) -> usize {
+        self.table().map_or(usize::MAX, |table| table.k)
+    }
+}
+
+/// A number that is the same for all queries, or one for each.
+#[derive(Clone, Copy)]
+#[expect(missing_docs)]
+pub enum PerQuery<'a> {
+    Same(f64),
+    Each(&'a [f64]),
+}
+
+impl PerQuery<'_> {
+    #[inline(always)]
+    pub(crate) fn get(self, query: usize) -> f64 {
+        match self {
+            Self::Same(value) => value,
+            Self::Each(values) => values[query],
+        }
+    }
+}
+
+/// Offers identical points, given by ascending `rows`, without looking at more than can be kept.
+#[inline(always)]
+pub fn offer_copies<S: Simd, C: Collector>(
+    simd: S,
+    collector: &mut C,
+    key: f64,
+    (rows, base): (&[u32], u32),
+    (filter, query): (&Filter, usize),
+) {
+    let within = key <= collector.limit();
+    if !within || filter.is_open() && collector.absorb(key, key, rows, base) {
+        return;
+    }
+    let mut offered = 0;
+    for part in rows.chunks(LANES) {
+        let mut positions = u32x8::splat(simd, 0);
+        positions.iter_mut().zip(part).for_each(|(position, row)| *position = base + row);
+        let wanted = filter.of_points(query, positions, first_lanes(part.len()));
+        collector.offer(simd, F64s::splat(simd, key), positions, wanted);
+        offered += wanted.count_ones() as usize;
+        if offered >= collector.quota() {
+            break;
+        }
+    }
+    collector.settle(simd);
+}

@@ -1,0 +1,111 @@
+//! Turning lower bounds into reference distances, for as few points as possible.
+
+use super::{Candidates, Collector, Filter};
+use crate::metric::{Gauge, Scale};
+use crate::simd::{F64s, LANES, Simd, SimdBase, bits, first_lanes, ones, u32x8};
+
+/// Stored points as one query sees them. A handle is whatever finds a point soonest.
+pub trait Source {
+    fn position(&self, handle: u32) -> u32;
+    fn prefetch(&self, handle: u32);
+    /// The reference distance from the query.
+    fn distance<S: Simd>(&mut self, simd: S, handle: u32) -> f64;
+}
+
+/// Stands between a search that only has lower bounds and a collector of reference distances.
+#[derive(Clone)]
+pub struct Refiner {
+    /// The handles and lower bounds of points that might be wanted.
+    pub pending: Candidates,
+    /// The largest lower bound that a wanted point can have.
+    pub limit: f64,
+    /// How many reference distances this has computed.
+    pub measured: usize,
+    gauge: Gauge,
+    scale: Scale,
+    round: Candidates,
+}
+
+impl Refiner {
+    /// For lower bounds that are lengths by `gauge`, on `scale`.
+    pub fn new(gauge: Gauge, scale: Scale) -> Self {
+        let (pending, round) = Default::default();
+        Self { pending, limit: 0.0, measured: 0, gauge, scale, round }
+    }
+
+    /// Starts on a query, with a gauge that allows for its rounding.
+    #[inline(always)]
+    pub fn begin(&mut self, gauge: Gauge, collector: &impl Collector) {
+        self.gauge = gauge;
+        self.pending.clear();
+        self.follow(collector);
+    }
+
+    /// Takes up the collector's limit.
+    #[inline(always)]
+    pub fn follow(&mut self, collector: &impl Collector) {
+        self.limit = self.scale.key(self.gauge.reach(collector.limit()));
+    }
+
+    /// Measures pending points until none is left.
+    #[inline(always)]
+    pub fn drain<S: Simd, C: Collector>(
+        &mut self,
+        simd: S,
+        collector: &mut C,
+        source: &mut impl Source,
+        filter: (&Filter, usize),
+    ) {
+        let mut count = collector.quota();
+        while self.pending.len() > 0 {
+            self.measure_likeliest(simd, count, collector, source, filter);
+            count = count.saturating_mul(2);
+        }
+    }
+
+    /// Measures about `count` pending points, those with the lowest bounds, and drops the ones
+    /// that this rules out.
+    #[inline(always)]
+    pub fn measure_likeliest<S: Simd, C: Collector>(
+        &mut self,
+        simd: S,
+        count: usize,
+        collector: &mut C,
+        source: &mut impl Source,
+        (filter, query): (&Filter, usize),
+    ) {
+        /// How many points ahead to fetch.
+        const LOOKAHEAD: usize = 2 * LANES;
+        let cutoff = if count < self.pending.len() { self.pending.bound_of_smallest(simd, count) } else { f64::INFINITY };
+        self.round.clear();
+        self.pending.take(simd, cutoff, &mut self.round);
+        let round = self.round.points();
+        round.iter().take(LOOKAHEAD).for_each(|&handle| source.prefetch(handle));
+        for (part, handles) in round.chunks(LANES).enumerate() {
+            let (mut positions, mut distances) = ([0; LANES], [0.0; LANES]);
+            for (position, &handle) in positions.iter_mut().zip(handles) {
+                *position = source.position(handle);
+            }
+            round.iter().skip(part * LANES + LOOKAHEAD).take(LANES).for_each(|&handle| source.prefetch(handle));
+            let positions = u32x8::load_array(simd, positions);
+            let allowed = filter.of_points(query, positions, first_lanes(handles.len()));
+            for lane in ones(allowed) {
+                distances[lane] = source.distance(simd, handles[lane]);
+            }
+            let distances = F64s::load_array(simd, distances);
+            collector.offer(simd, distances, positions, allowed & bits(distances.simd_le(collector.limit())));
+        }
+        self.measured += round.len();
+        collector.settle(simd);
+        if C::NARROWS {
+            self.follow(collector);
+            self.pending.retain(simd, self.limit);
+        }
+    }
+
+    /// Fails if any point was lost for want of memory.
+    #[inline(always)]
+    pub fn intact(&self) -> crate::Result<()> {
+        self.pending.intact().and(self.round.intact())
+    }
+}

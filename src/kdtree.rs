@@ -1,0 +1,57 @@
+//! What makes a kd-tree: each node is bounded by the smallest box that holds its points.
+//!
+//! A node's region is the lower corner followed by the upper corner. The keys of a box need no
+//! slack, because [`Space::keys`] adds their gaps just as it adds those of a point.
+
+use std::ops::Range;
+
+use crate::metric::Space;
+use crate::points::Float;
+use crate::simd::{F64s, Simd, SimdBase, each};
+use crate::tree::{Column, Extent};
+
+/// The number of floats in a region.
+pub(crate) fn region_len(dim: usize) -> usize {
+    2 * dim
+}
+
+/// Bounds the points in `slots`, and the boxes of any `children`.
+#[inline(always)]
+pub(crate) fn fit<S: Simd, T: Float>(simd: S, columns: &[Column<T>], slots: Range<usize>, children: &[f64], region: &mut [f64]) {
+    let (lower, upper) = region.split_at_mut(columns.len());
+    for (axis, column) in columns.iter().enumerate() {
+        let Extent { mut low, mut high } = Extent::of(simd, column, slots.clone(), 1);
+        for child in children.chunks_exact(2 * columns.len()) {
+            (low, high) = (low.min(child[axis]), high.max(child[columns.len() + axis]));
+        }
+        // Adding zero turns -0 into 0, so that the bytes do not depend on the CPU.
+        (lower[axis], upper[axis]) = (low + 0.0, high + 0.0);
+    }
+}
+
+/// The smallest and the largest gap on `axis` between each query and the points of a box.
+#[inline(always)]
+fn gaps<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64], axis: usize) -> (F64s<S>, F64s<S>) {
+    let query = queries[axis];
+    let (above_low, above_high) = (query - region[axis], query - region[space.dim + axis]);
+    let below_low = F64s::splat(query.simd, region[axis]) - query;
+    let (near, far) = (below_low.max(above_high).max(0.0), above_low.max(-above_high));
+    match space.periods.get(axis) {
+        None => (near, far),
+        Some(&period) => (near.min(-far + period), far.min(-near + period)),
+    }
+}
+
+/// For `N` consecutive regions, a key that no point inside is under.
+#[inline(always)]
+pub(crate) fn near_keys<S: Simd, const N: usize>(space: Space, queries: &[F64s<S>], regions: &[f64]) -> [F64s<S>; N] {
+    let (len, queries) = (region_len(space.dim), &queries[..space.dim]);
+    let regions = each!(N, i => &regions[i * len..][..len]);
+    space.keys(#[inline(always)] |axis| each!(N, i => gaps(space, queries, regions[i], axis).0))
+}
+
+/// A key that no point inside the region is over.
+#[inline(always)]
+pub(crate) fn far_keys<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64]) -> F64s<S> {
+    space.keys(#[inline(always)] |axis| [gaps(space, queries, region, axis).1])[0]
+}

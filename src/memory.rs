@@ -1,0 +1,87 @@
+//! Large arrays: allocated without aborting, shared among threads, or mapped from a file.
+
+use std::fs::File;
+use std::marker::PhantomData;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use memmap2::Mmap;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::{Error, Result};
+
+/// A type for which any bytes are a value.
+pub trait Plain: FromBytes + IntoBytes + Immutable + KnownLayout + Copy + Send + Sync {}
+impl<T: FromBytes + IntoBytes + Immutable + KnownLayout + Copy + Send + Sync> Plain for T {}
+
+/// Allocates `len` zeros, or fails with [`Error::OutOfMemory`].
+pub fn zeroed<T: Plain>(len: usize) -> Result<Vec<T>> {
+    let mut values = T::new_vec_zeroed(len).map_err(|_| out_of_memory::<T>(len))?;
+    prefer_huge_pages(values.as_mut_bytes());
+    Ok(values)
+}
+
+/// Makes room for `more` values, or fails with [`Error::OutOfMemory`].
+pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    let len = values.len();
+    values.try_reserve(more).map_err(|_| out_of_memory::<T>(len + more))
+}
+
+fn out_of_memory<T>(len: usize) -> Error {
+    Error::OutOfMemory(len as u128 * size_of::<T>() as u128)
+}
+
+/// Touching fresh memory a small page at a time can cost more than the search that fills it.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code)]
+fn prefer_huge_pages(bytes: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = bytes.as_ptr().align_offset(HUGE_PAGE);
+    if let Some(aligned) = bytes.get_mut(skipped..).filter(|rest| rest.len() >= HUGE_PAGE) {
+        // SAFETY: the range is ours, and this advice changes neither its contents nor its access.
+        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), aligned.len(), libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages(_: &mut [u8]) {}
+
+/// Views an array as atomics of the same size, so that threads can fill scattered parts of it.
+pub fn shared<T: Plain, A: FromBytes + IntoBytes + KnownLayout>(values: &mut [T]) -> &[A] {
+    <[A]>::mut_from_bytes(values.as_mut_bytes()).unwrap_or_else(|_| unreachable!("same layout"))
+}
+
+/// Maps a file for reading.
+#[expect(unsafe_code)]
+pub fn map(file: &File) -> Result<Mmap> {
+    // SAFETY: the mapping is sound while nobody writes into the file. Saving never does, since
+    // it renames a new file over the old, and the manual asks the same of other programs.
+    Ok(unsafe { Mmap::map(file) }?)
+}
+
+/// An immutable array that is either owned or a part of a mapped file.
+pub enum Buffer<T> {
+    /// On the heap.
+    Owned(Vec<T>),
+    /// These bytes of the file, which are aligned and sized for `T`.
+    Mapped(Arc<Mmap>, Range<usize>, PhantomData<T>),
+}
+
+impl<T: Plain> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        match self {
+            Self::Owned(values) => values,
+            Self::Mapped(file, bytes, _) => <[T]>::ref_from_bytes(&file[bytes.clone()])
+                .unwrap_or_else(|_| unreachable!("the loader aligns each array")),
+        }
+    }
+}
+
+impl<T> From<Vec<T>> for Buffer<T> {
+    fn from(values: Vec<T>) -> Self {
+        Self::Owned(values)
+    }
+}

@@ -1,0 +1,146 @@
+//! Metrics: each one's reference distance, and the geometry that rules points out for it.
+
+mod domain;
+mod embed;
+mod factor;
+mod formula;
+mod norm;
+mod reference;
+
+pub use domain::{Inspector, LARGEST_MAGNITUDE};
+pub use embed::{Gauge, UNDERFLOW};
+use factor::Factor;
+pub use formula::{Callback, Family, Formula};
+pub use norm::{Norm, Scale, Space};
+pub use reference::{Padded, angular_distance, scaled_power_sum};
+
+use crate::error::ensure;
+use crate::points::Points;
+use crate::pool::Run;
+use crate::simd::{LANES, dispatch};
+use crate::{Error, Result};
+
+/// The most coordinates that a point may have.
+pub const MOST_COLUMNS: usize = 1 << 22;
+
+/// A formula that has been checked against a number of coordinates.
+#[derive(Clone)]
+pub struct Metric {
+    formula: Formula,
+    dim: usize,
+    /// For a periodic box, the length of each axis. Open axes and the padding are infinite.
+    periods: Vec<f64>,
+    /// What each axis's term is multiplied by, padded with zeros. Empty without weights.
+    weights: Vec<f64>,
+    /// The linear map after which the metric is a plain norm, if it needs one.
+    factor: Option<Factor>,
+}
+
+impl Metric {
+    /// Checks the parameters of `formula` for points of `dim` coordinates.
+    pub fn new(formula: Formula, dim: usize) -> Result<Self> {
+        ensure!(dim > 0, "X has no columns, and needs at least 1");
+        ensure!(dim <= MOST_COLUMNS, "X has {dim} columns, and the limit is {MOST_COLUMNS}");
+        let formula = formula.simplified();
+        let mut metric = Self { formula, dim, periods: vec![], weights: vec![], factor: None };
+        let one_each = |name: &str, values: &[f64]| -> Result<()> {
+            let len = values.len();
+            ensure!(len == dim, "{name} must have one value for each of the {dim} columns, not {len}");
+            Ok(())
+        };
+        match &metric.formula {
+            Formula::Minkowski { p, w } => {
+                ensure!(*p > 0.0, "p must be greater than 0, not {p}");
+                if let Some(w) = w {
+                    one_each("w", w)?;
+                    ensure!(w.iter().all(|w| (0.0..=LARGEST_MAGNITUDE).contains(w)), "w must be finite and cannot contain negative weights");
+                    metric.weights.clone_from(w);
+                }
+            }
+            Formula::Seuclidean { variances } => {
+                one_each("V", variances)?;
+                if let Some(column) = variances.iter().position(|v| !(v.is_normal() && *v > 0.0)) {
+                    let variance = variances[column];
+                    return Err(Error::Invalid(format!(
+                        "V must be positive and finite, but column {column} has variance {variance}"
+                    )));
+                }
+                metric.weights = variances.iter().map(|variance| 1.0 / variance).collect();
+            }
+            Formula::Mahalanobis { inverse_covariance } => {
+                metric.factor = Some(Factor::cholesky(inverse_covariance, dim)?);
+            }
+            Formula::Haversine | Formula::GreatCircle => {
+                let name = metric.formula.name();
+                ensure!(dim == 2, "{name} is only valid in 2 dimensions, latitude and longitude, but X has {dim} columns");
+            }
+            _ => {}
+        }
+        if let (Some(p), false) = (metric.formula.power(), metric.weights.is_empty()) {
+            metric.weights.resize(dim.next_multiple_of(LANES), 0.0);
+            let root = |&w: &f64| if w == 0.0 { 0.0 } else { libm::pow(w, 1.0 / p) };
+            metric.factor = Some(Factor::Diagonal(metric.weights.iter().map(root).collect()));
+        }
+        Ok(metric)
+    }
+
+    /// Makes the axes wrap around at these lengths. A length of 0 or infinity leaves one open.
+    pub fn periodic(mut self, lengths: &[f64]) -> Result<Self> {
+        let (dim, name) = (self.dim, self.formula.name());
+        let plain = self.formula.family() == Family::Minkowski && self.factor.is_none();
+        ensure!(plain, "boxsize needs a Minkowski metric without weights, not {name}");
+        ensure!(lengths.len() == dim, "boxsize must be a number or one for each of the {dim} columns");
+        let open = |length: f64| length == 0.0 || length == f64::INFINITY;
+        ensure!(
+            lengths.iter().all(|&l| open(l) || (1e-100..=LARGEST_MAGNITUDE).contains(&l)),
+            "boxsize must be from 1e-100 to 1e150, or 0 or inf for an open axis"
+        );
+        self.periods = lengths.iter().map(|&l| if open(l) { f64::INFINITY } else { l }).collect();
+        self.periods.resize(dim.next_multiple_of(LANES), f64::INFINITY);
+        Ok(self)
+    }
+
+    /// The formula, in its simplest form.
+    #[inline]
+    pub fn formula(&self) -> &Formula {
+        &self.formula
+    }
+
+    /// The number of coordinates of a point.
+    #[inline]
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    /// The length of each axis of a periodic box, infinite where it is open.
+    #[inline]
+    pub fn boxsize(&self) -> Option<&[f64]> {
+        self.periods.get(..self.dim)
+    }
+
+    /// The reference distance between two points.
+    ///
+    /// ```
+    /// use knnrs::{Formula, Metric};
+    ///
+    /// let metric = Metric::new(Formula::Manhattan, 2)?;
+    /// assert_eq!(metric.distance(&[1.0, 2.0], &[3.0, 7.0])?, 7.0);
+    /// # Ok::<(), knnrs::Error>(())
+    /// ```
+    pub fn distance(&self, x: &[f64], y: &[f64]) -> Result<f64> {
+        let (dim, run) = (self.dim, Run::new(1));
+        ensure!(x.len() == dim && y.len() == dim, "x and y must both have {dim} coordinates, not {} and {}", x.len(), y.len());
+        let [x, y] = [("x", x), ("y", y)].map(|(name, point)| -> Result<Padded> {
+            let point = Points::new(point, dim);
+            Inspector::new(self, point, name, &run).inspect_all()?;
+            let wrapped = self.wrap(point, &run)?;
+            let point = wrapped.as_ref().map_or(point, |wrapped| wrapped.points(dim));
+            let mut prepared = Padded::new(dim);
+            dispatch!(run.level, simd => self.prepare(simd, point, 0, &mut prepared));
+            Ok(prepared)
+        });
+        let (x, y) = (x?, y?);
+        let distance = dispatch!(run.level, simd => self.between(simd, &x, &y, &run));
+        run.outcome().map(|()| distance)
+    }
+}

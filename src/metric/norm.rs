@@ -1,0 +1,161 @@
+//! The three norms in which trees and screens work.
+//!
+//! A *key* is a distance in one of them, before the Euclidean root. Every kernel adds the axes in
+//! one order: axis `j` goes to running sum `j mod 8`, and the eight sums are added left to right.
+//! Rounding is monotonic, so smaller gaps on every axis never give a larger key. That makes the
+//! key of a box an exact bound on the keys of its points.
+
+use crate::simd::{F64s, LANES, Simd, SimdBase, each, outlined, sum_in_order};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Norm {
+    Euclidean,
+    Manhattan,
+    Chebyshev,
+}
+
+impl Norm {
+    /// What a gap along one axis adds to a key.
+    #[inline(always)]
+    pub fn term<S: Simd>(self, gap: F64s<S>) -> F64s<S> {
+        if self == Self::Euclidean { gap * gap } else { gap.abs() }
+    }
+
+    #[inline(always)]
+    pub fn join<S: Simd>(self, a: F64s<S>, b: F64s<S>) -> F64s<S> {
+        if self == Self::Chebyshev { a.max(b) } else { a + b }
+    }
+
+    /// Joins the eight running sums of one pair of points.
+    #[inline(always)]
+    pub fn join_lanes<S: Simd>(self, sums: F64s<S>) -> f64 {
+        if self == Self::Chebyshev { sums.reduce_max() } else { sum_in_order(sums) }
+    }
+
+    /// How a key of this norm gives its length.
+    #[inline(always)]
+    pub fn scale(self) -> Scale {
+        if self == Self::Euclidean { Scale::Squared } else { Scale::Linear }
+    }
+
+    /// The length of the difference of two points that are padded with zeros to whole vectors.
+    #[inline(always)]
+    pub fn between<S: Simd>(self, simd: S, x: &[f64], y: &[f64]) -> f64 {
+        let mut sums = F64s::splat(simd, 0.0);
+        for (x, y) in x.chunks_exact(LANES).zip(y.chunks_exact(LANES)) {
+            sums = self.join(sums, self.term(F64s::from_slice(simd, x) - F64s::from_slice(simd, y)));
+        }
+        self.scale().distance(self.join_lanes(sums))
+    }
+}
+
+/// How keys relate to the distances that are reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scale {
+    Linear,
+    Squared,
+}
+
+impl Scale {
+    #[inline(always)]
+    pub fn distance(self, key: f64) -> f64 {
+        if self == Self::Squared { key.sqrt() } else { key }
+    }
+
+    #[inline(always)]
+    pub fn distances<S: Simd>(self, keys: F64s<S>) -> F64s<S> {
+        if self == Self::Squared { crate::simd::SimdFloat::sqrt(keys) } else { keys }
+    }
+
+    /// The key of a distance, within rounding.
+    #[inline(always)]
+    pub fn key<T: Copy + std::ops::Mul<Output = T>>(self, distance: T) -> T {
+        if self == Self::Squared { distance * distance } else { distance }
+    }
+
+    /// The largest key whose distance is at most `distance`. Several squares share one root.
+    #[inline]
+    pub fn limit(self, distance: f64) -> f64 {
+        let mut key = self.key(distance);
+        if self == Self::Squared && key.is_finite() {
+            while key.sqrt() > distance.abs() {
+                key = key.next_down();
+            }
+            while key.next_up().sqrt() <= distance {
+                key = key.next_up();
+            }
+        }
+        key
+    }
+}
+
+/// A norm on a number of axes, some of which may wrap around.
+#[derive(Clone, Copy)]
+pub struct Space<'a> {
+    pub norm: Norm,
+    pub dim: usize,
+    /// The length of each axis, infinite if it is open. Empty when all are.
+    pub periods: &'a [f64],
+}
+
+impl Space<'_> {
+    /// Runs `kernel` in a form that is compiled for this kind of space.
+    ///
+    /// The commonest spaces are inlined with their loops unrolled. The rest share one function.
+    #[inline(always)]
+    pub fn specialise<S: Simd, R>(&self, simd: S, mut kernel: impl FnMut(Space) -> R) -> R {
+        let open = |norm, dim| Space { norm, dim, periods: &[] };
+        match (self.norm, self.dim, self.periods.is_empty()) {
+            (Norm::Euclidean, 3, true) => kernel(open(Norm::Euclidean, 3)),
+            (Norm::Euclidean, 2, true) => kernel(open(Norm::Euclidean, 2)),
+            _ => outlined!(simd, match (self.norm, self.periods.is_empty()) {
+                (Norm::Euclidean, true) => kernel(open(Norm::Euclidean, self.dim)),
+                (Norm::Manhattan, true) => kernel(open(Norm::Manhattan, self.dim)),
+                (Norm::Chebyshev, true) => kernel(open(Norm::Chebyshev, self.dim)),
+                _ => kernel(*self),
+            }),
+        }
+    }
+
+    /// `N` vectors of keys, from `gaps(axis)`.
+    #[inline(always)]
+    pub fn keys<S: Simd, const N: usize>(&self, gaps: impl Fn(usize) -> [F64s<S>; N]) -> [F64s<S>; N] {
+        let mut keys = self.running_sum(0, &gaps);
+        for first in 1..self.dim.min(LANES) {
+            let sums = self.running_sum(first, &gaps);
+            keys = each!(N, i => self.norm.join(keys[i], sums[i]));
+        }
+        keys
+    }
+
+    #[inline(always)]
+    fn running_sum<S: Simd, const N: usize>(
+        &self,
+        mut axis: usize,
+        gaps: &impl Fn(usize) -> [F64s<S>; N],
+    ) -> [F64s<S>; N] {
+        let first = gaps(axis);
+        let mut sums = each!(N, i => self.norm.term(first[i]));
+        while axis + LANES < self.dim {
+            axis += LANES;
+            let next = gaps(axis);
+            sums = each!(N, i => self.norm.join(sums[i], self.norm.term(next[i])));
+        }
+        sums
+    }
+
+    /// The gap between two coordinates on `axis`, up to its sign.
+    #[inline(always)]
+    pub fn gap<S: Simd>(&self, axis: usize, a: F64s<S>, b: F64s<S>) -> F64s<S> {
+        match self.periods.get(axis) {
+            None => a - b,
+            Some(&period) => shorter_way(a - b, F64s::splat(a.simd, period)),
+        }
+    }
+}
+
+/// The gap on a circle of length `period`.
+#[inline(always)]
+pub fn shorter_way<S: Simd>(difference: F64s<S>, period: F64s<S>) -> F64s<S> {
+    difference.abs().min(period - difference.abs())
+}

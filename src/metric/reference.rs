@@ -1,0 +1,282 @@
+//! The reference distances, which define every answer.
+//!
+//! They use no fused multiply-add and one order of summation, and take their elementary functions
+//! from this crate or from `libm`, so that every CPU and platform gives the same bits.
+
+use std::ops::{Deref, DerefMut};
+
+use super::norm::shorter_way;
+use super::{Formula, Metric, Norm};
+use crate::Error;
+use crate::points::Points;
+use crate::pool::Run;
+use crate::simd::{F64s, LANES, Mask, Select, Simd, SimdBase, SimdFloat, math, outlined, sum_in_order};
+
+/// The mean radius of the WGS 84 ellipsoid.
+pub const EARTH_RADIUS_KM: f64 = 6371.0088;
+
+/// A point in `f64`, padded with zeros to whole vectors.
+#[derive(Clone)]
+pub struct Padded(Vec<f64>);
+
+impl Padded {
+    pub fn new(dim: usize) -> Self {
+        Self(vec![0.0; dim.next_multiple_of(LANES)])
+    }
+}
+
+impl Deref for Padded {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        &self.0
+    }
+}
+
+impl DerefMut for Padded {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut self.0
+    }
+}
+
+/// Sums each of the terms over the axes of two padded points.
+macro_rules! sums {
+    ($simd:expr, $x:ident, $y:ident => $($term:expr),+) => {{
+        let mut sums = [$({ stringify!($term); F64s::splat($simd, 0.0) }),+];
+        for ($x, $y) in $x.chunks_exact(LANES).zip($y.chunks_exact(LANES)) {
+            let ($x, $y) = (F64s::from_slice($simd, $x), F64s::from_slice($simd, $y));
+            for (sum, term) in sums.iter_mut().zip([$($term),+]) {
+                *sum += term;
+            }
+        }
+        sums.map(sum_in_order)
+    }};
+}
+
+#[inline(always)]
+fn where_true<S: Simd>(condition: Mask<S>, value: F64s<S>) -> F64s<S> {
+    condition.select(value, F64s::splat(value.simd, 0.0))
+}
+
+/// A quotient that is 0 when the numerator is.
+fn ratio(numerator: f64, denominator: f64) -> f64 {
+    if numerator == 0.0 { 0.0 } else { numerator / denominator }
+}
+
+/// The cosine distance, from the dot product of two unit vectors and their squared difference.
+///
+/// The difference is accurate for close vectors, and the product exact for orthogonal ones.
+#[inline(always)]
+pub fn angular_distance(dot: f64, squared_chord: f64) -> f64 {
+    if dot > 0.5 { squared_chord / 2.0 } else { (1.0 - dot).min(2.0) }
+}
+
+/// The `p`-norm of `count` vectors of gaps, whose powers add up to `plain_sum`.
+///
+/// If that sum has overflowed or lost digits to underflow, the gaps are scaled to at most 1.
+#[inline(always)]
+pub fn scaled_power_sum<S: Simd>(simd: S, p: f64, plain_sum: f64, count: usize, gaps: impl Fn(usize) -> F64s<S>) -> f64 {
+    let root = |sum: f64| match p {
+        1.0 => sum,
+        2.0 => sum.sqrt(),
+        _ => libm::pow(sum, 1.0 / p),
+    };
+    if p.is_finite() && (1e-290..=f64::MAX).contains(&plain_sum) {
+        return root(plain_sum);
+    }
+    let mut largest = F64s::splat(simd, 0.0);
+    for part in 0..count {
+        largest = largest.max(gaps(part).abs());
+    }
+    let largest = largest.reduce_max();
+    if largest == 0.0 || p.is_infinite() || largest.is_infinite() {
+        return largest;
+    }
+    // Sums of magnitudes lose nothing to underflow.
+    if p == 1.0 {
+        return plain_sum;
+    }
+    let mut sums = F64s::splat(simd, 0.0);
+    for part in 0..count {
+        sums += math::pow(gaps(part).abs() / largest, p);
+    }
+    largest * root(sum_in_order(sums))
+}
+
+#[inline(always)]
+fn normalise<S: Simd>(simd: S, x: &mut [f64]) {
+    let y = &*x;
+    let [squares] = sums!(simd, x, y => x * y);
+    let length = scaled_power_sum(simd, 2.0, squares, x.len() / LANES, #[inline(always)] |part| vector(simd, y, part));
+    if length > 0.0 {
+        x.iter_mut().for_each(|value| *value /= length);
+    }
+}
+
+#[inline(always)]
+fn vector<S: Simd>(simd: S, values: &[f64], part: usize) -> F64s<S> {
+    F64s::from_slice(simd, &values[part * LANES..][..LANES])
+}
+
+/// The angle between two places, each a latitude and a longitude in units of `unit` radians.
+fn central_angle(x: &[f64], y: &[f64], unit: f64) -> f64 {
+    let [across, along] = [0, 1].map(|axis| libm::sin((x[axis] - y[axis]) * (unit / 2.0)));
+    let rings = libm::cos(x[0] * unit) * libm::cos(y[0] * unit);
+    2.0 * libm::asin((across * across + rings * (along * along)).clamp(0.0, 1.0).sqrt())
+}
+
+impl Metric {
+    /// Reads a row, and does the part of the reference distance that needs only that point.
+    #[inline(always)]
+    pub(crate) fn prepare<S: Simd>(&self, simd: S, points: Points, row: usize, point: &mut Padded) {
+        use Formula::*;
+        outlined!(simd, {
+            points.read(row, point);
+            match self.formula {
+                Cosine => normalise(simd, point),
+                Correlation => {
+                    // Taking off one coordinate first makes a constant row exactly zero.
+                    let first = point[0];
+                    point[..self.dim].iter_mut().for_each(|value| *value -= first);
+                    let (x, _y) = (&**point, &**point);
+                    let [sum] = sums!(simd, x, _y => x);
+                    let mean = sum / self.dim as f64;
+                    point[..self.dim].iter_mut().for_each(|value| *value -= mean);
+                    normalise(simd, point);
+                }
+                Jaccard | Rogerstanimoto | Sokalmichener | Sokalsneath | Dice | Russellrao | Yule => {
+                    point.iter_mut().for_each(|value| *value = f64::from(*value != 0.0));
+                }
+                _ => {}
+            }
+        });
+    }
+
+    /// The reference distance from a prepared query to a prepared point.
+    ///
+    /// If a callback fails, so does `run`, and the result is NaN, which nothing collects.
+    #[inline(always)]
+    pub(crate) fn between<S: Simd>(&self, simd: S, x: &[f64], y: &[f64], run: &Run) -> f64 {
+        use Formula::*;
+        outlined!(simd, {
+            let (dim, one) = (self.dim as f64, F64s::splat(simd, 1.0));
+            match &self.formula {
+                Euclidean => self.power_sum(simd, x, y, 2.0),
+                Manhattan => self.power_sum(simd, x, y, 1.0),
+                Chebyshev => self.power_sum(simd, x, y, f64::INFINITY),
+                Seuclidean { .. } => self.power_sum(simd, x, y, 2.0),
+                Minkowski { p, .. } => self.power_sum(simd, x, y, *p),
+                Sqeuclidean => self.plain_sum(simd, x, y, 2.0),
+                Mahalanobis { .. } => self.mapped_length(simd, x, y),
+                Cosine | Correlation => {
+                    let [dot, squared_chord] = sums!(simd, x, y => x * y, (x - y) * (x - y));
+                    angular_distance(dot, squared_chord)
+                }
+                Haversine => central_angle(x, y, 1.0),
+                GreatCircle => EARTH_RADIUS_KM * central_angle(x, y, 1_f64.to_radians()),
+                Hamming => sums!(simd, x, y => where_true(x.simd_ne(y), one))[0] / dim,
+                Canberra => sums!(simd, x, y => where_true(x.simd_ne(y), (x - y).abs() / (x.abs() + y.abs())))[0],
+                Braycurtis => {
+                    let [gaps, sizes] = sums!(simd, x, y => (x - y).abs(), x.abs() + y.abs());
+                    ratio(gaps, sizes)
+                }
+                NanEuclidean => {
+                    let [squares, missing] = sums!(simd, x, y =>
+                        where_true(!(x - y).is_nan(), (x - y) * (x - y)), where_true((x - y).is_nan(), one));
+                    if missing == dim { f64::INFINITY } else { (squares * (dim / (dim - missing))).sqrt() }
+                }
+                Jaccard | Rogerstanimoto | Sokalmichener | Sokalsneath | Dice | Russellrao | Yule => {
+                    let [both, in_x, in_y] = sums!(simd, x, y => x * y, x, y);
+                    self.of_counts(both, in_x - both, in_y - both)
+                }
+                Callable(_) => self.call(x, y, run),
+            }
+        })
+    }
+
+    /// The reference distances from a prepared query to the `wanted` lanes of prepared points.
+    #[inline(always)]
+    pub(crate) fn to_each<S: Simd>(&self, simd: S, query: &[f64], points: &[Padded], wanted: u8, run: &Run) -> F64s<S> {
+        let mut distances = [0.0; LANES];
+        for lane in crate::simd::ones(wanted) {
+            distances[lane] = self.between(simd, query, &points[lane], run);
+        }
+        F64s::load_array(simd, distances)
+    }
+
+    /// A boolean metric, from the numbers of axes that are true in both points and in each alone.
+    #[inline(always)]
+    fn of_counts(&self, both: f64, only_x: f64, only_y: f64) -> f64 {
+        let (dim, unequal) = (self.dim as f64, only_x + only_y);
+        match self.formula {
+            Formula::Jaccard => ratio(unequal, both + unequal),
+            Formula::Dice => ratio(unequal, 2.0 * both + unequal),
+            Formula::Sokalsneath => ratio(unequal, both / 2.0 + unequal),
+            Formula::Russellrao => (dim - both) / dim,
+            Formula::Yule => ratio(2.0 * only_x * only_y, both * (dim - both - unequal) + only_x * only_y),
+            _ => 2.0 * unequal / (dim + unequal),
+        }
+    }
+
+    #[inline(always)]
+    fn gaps<S: Simd>(&self, simd: S, x: &[f64], y: &[f64], part: usize) -> F64s<S> {
+        let difference = vector(simd, x, part) - vector(simd, y, part);
+        if self.periods.is_empty() {
+            return difference.abs();
+        }
+        shorter_way(difference, vector(simd, &self.periods, part))
+    }
+
+    /// The weighted sum of the `p`-th powers of the gaps.
+    #[inline(always)]
+    fn plain_sum<S: Simd>(&self, simd: S, x: &[f64], y: &[f64], p: f64) -> f64 {
+        let mut sums = F64s::splat(simd, 0.0);
+        for part in 0..x.len() / LANES {
+            let gaps = self.gaps(simd, x, y, part);
+            let powers = match p {
+                1.0 => gaps,
+                2.0 => Norm::Euclidean.term(gaps),
+                _ => math::pow(gaps, p),
+            };
+            sums += if self.weights.is_empty() { powers } else { powers * vector(simd, &self.weights, part) };
+        }
+        sum_in_order(sums)
+    }
+
+    #[inline(always)]
+    fn power_sum<S: Simd>(&self, simd: S, x: &[f64], y: &[f64], p: f64) -> f64 {
+        let plain_sum = if p.is_finite() { self.plain_sum(simd, x, y, p) } else { 0.0 };
+        scaled_power_sum(simd, p, plain_sum, x.len() / LANES, #[inline(always)] |part| match &self.factor {
+            Some(factor) => factor.image(simd, x, Some(y), part * LANES),
+            None => self.gaps(simd, x, y, part),
+        })
+    }
+
+    /// The Euclidean length of the image of `x - y`.
+    #[inline(always)]
+    fn mapped_length<S: Simd>(&self, simd: S, x: &[f64], y: &[f64]) -> f64 {
+        let Some(factor) = &self.factor else { return f64::NAN };
+        let mut sums = F64s::splat(simd, 0.0);
+        for first in (0..x.len()).step_by(LANES) {
+            sums += Norm::Euclidean.term(factor.image(simd, x, Some(y), first));
+        }
+        scaled_power_sum(simd, 2.0, sum_in_order(sums), x.len() / LANES, #[inline(always)] |part| {
+            factor.image(simd, x, Some(y), part * LANES)
+        })
+    }
+
+    fn call(&self, x: &[f64], y: &[f64], run: &Run) -> f64 {
+        let (Formula::Callable(Some(callback)), false) = (&self.formula, run.has_failed()) else {
+            return f64::NAN;
+        };
+        run.fail(match callback.distance(&x[..self.dim], &y[..self.dim]) {
+            // Adding zero turns -0 into 0.
+            Ok(distance) if distance >= 0.0 => return distance + 0.0,
+            Ok(other) => Error::Invalid(format!("metric must return a distance of at least 0, not {other}")),
+            Err(error) => error,
+        });
+        f64::NAN
+    }
+}

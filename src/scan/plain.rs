@@ -1,0 +1,33 @@
+//! The scan that computes every reference distance, for metrics that no screen bounds.
+
+use super::{Member, Scans, Tile};
+use crate::collect::Collector;
+use crate::metric::Padded;
+use crate::pool::{Run, ranges};
+use crate::simd::{LANES, Simd, SimdBase, bits, counting, first_lanes};
+
+#[inline(always)]
+pub fn scan<S: Simd, C: Collector>(simd: S, scans: &Scans, member: &Member, tile: &mut Tile<C>, run: &Run) {
+    let (rows, metric) = (tile.share.of(0..member.points.len()), scans.metric);
+    let mut points = vec![Padded::new(metric.dim()); LANES];
+    let check_every = ((1 << 16) / (tile.queries.len() * metric.dim())).max(1);
+    for (number, part) in ranges(rows.len(), LANES).enumerate() {
+        if number % check_every == 0 && run.should_stop() {
+            return;
+        }
+        let first = rows.start + part.start;
+        for (lane, point) in points.iter_mut().enumerate().take(part.len()) {
+            metric.prepare(simd, member.points, first + lane, point);
+        }
+        let positions = counting(simd, member.base + first as u32);
+        for ((&query, prepared), collector) in tile.queries.iter().zip(&tile.prepared).zip(&mut tile.collectors) {
+            let allowed = scans.filter.of_points(query as usize, positions, first_lanes(part.len()));
+            let distances = metric.to_each(simd, prepared, &points, allowed, run);
+            let wanted = allowed & bits(distances.simd_le(collector.limit()));
+            if wanted != 0 {
+                collector.offer(simd, distances, positions, wanted);
+                collector.settle(simd);
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Answering a batch of queries: ordering it, and cutting it into tasks and packets.
+
+use std::sync::Mutex;
+
+use super::order::Homed;
+use super::packet::Packet;
+use super::visit::{AllLanes, EachLane};
+use super::walk::{Trail, Visit, Visitor, walk};
+use super::{Node, Shape, Tree};
+use crate::collect::{Collector, Filter, Network};
+use crate::metric::{Gauge, Metric};
+use crate::points::{Floats, Points};
+use crate::pool::{Run, ranges};
+use crate::simd::{LANES, Simd, dispatch, outlined};
+use crate::{Result, memory};
+
+/// One tree of a search, with its arrays at hand.
+pub struct Member<'a> {
+    pub(super) tree: &'a Tree,
+    pub(super) shape: Shape,
+    pub(super) nodes: &'a [Node],
+    pub(super) regions: &'a [f64],
+    pub(super) region_len: usize,
+    pub(super) rows: &'a [u32],
+    pub(super) columns: Floats<'a>,
+    /// The position of row 0.
+    pub(super) base: u32,
+    /// The points by row, if the columns do not give the reference distance.
+    pub(super) given: Option<Points<'a>>,
+}
+
+impl<'a> Member<'a> {
+    #[inline]
+    pub fn new(tree: &'a Tree, base: u32, given: Option<Points<'a>>) -> Self {
+        let Tree { shape, dim, nodes, regions, rows, columns } = tree;
+        let (shape, region_len, columns) = (*shape, shape.region_len(*dim), columns.floats());
+        Self { tree, shape, nodes, regions, region_len, rows, columns, base, given }
+    }
+}
+
+/// Queries as given, and in the coordinates of the trees.
+#[derive(Clone, Copy)]
+pub struct Queries<'a> {
+    pub given: Points<'a>,
+    pub embedded: Points<'a>,
+    /// The rounding error of each embedded query. Empty if there is none.
+    pub errors: &'a [f64],
+}
+
+/// Trees that are searched as one. The first is the largest.
+pub struct Forest<'a> {
+    pub members: &'a [Member<'a>],
+    pub metric: &'a Metric,
+    /// Whether collectors take keys as they are. If not, they get reference distances.
+    pub exact: bool,
+    /// Allows for the rounding of the stored points.
+    pub gauge: Gauge,
+    pub filter: Filter<'a>,
+    pub trail: Option<&'a Mutex<Trail>>,
+}
+
+impl Forest<'_> {
+    /// Answers every query, or `only` some.
+    pub fn search<C: Collector>(&self, queries: Queries, only: Option<&[u32]>, collector: &C, run: &Run) -> Result<()> {
+        /// Queries are ordered in slabs of this many, which bounds memory and the time to stop.
+        const SLAB: usize = 1 << 22;
+        let (Some(first), count) = (self.members.first(), only.map_or(queries.given.len(), <[u32]>::len)) else {
+            unreachable!("an index without points has no forest");
+        };
+        let unordered = |at: usize| Homed { query: only.map_or(at as u32, |only| only[at]), home: 0 };
+        if count == 1 {
+            dispatch!(run.level, simd => self.answer(simd, &queries, &[unordered(0)], collector, run));
+            return run.outcome();
+        }
+        run.plan(count);
+        for slab in ranges(count, SLAB) {
+            let mut batch = memory::zeroed(slab.len())?;
+            batch.iter_mut().zip(slab).for_each(|(entry, at)| *entry = unordered(at));
+            let batch = first.tree.order(queries.embedded, batch, run)?;
+            run.for_each(batch.chunks(self.queries_per_task(batch.len(), collector, run)), |task| {
+                dispatch!(run.level, simd => self.answer(simd, &queries, task, collector, run));
+                run.advance(task.len());
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Enough to be worth waking a thread, by a rough guess at what a query costs.
+    fn queries_per_task(&self, count: usize, collector: &impl Collector, run: &Run) -> usize {
+        const NANOSECONDS_PER_TASK: usize = 50_000;
+        let tree = self.members[0].tree;
+        let wanted = if collector.table().is_some() { collector.quota() } else { 64 };
+        let points_seen = ((4 * wanted + 32) << tree.dim.min(32).saturating_sub(2).div_ceil(2)).min(tree.len());
+        let nanoseconds = 50 + points_seen * (tree.dim + 5) / 4;
+        let fewest = NANOSECONDS_PER_TASK / nanoseconds;
+        fewest.max(count / (32 * run.threads)).clamp(1, 1 << 12).next_multiple_of(LANES)
+    }
+
+    #[inline(always)]
+    fn answer<S: Simd, C: Collector>(&self, simd: S, queries: &Queries, task: &[Homed], collector: &C, run: &Run) {
+        let mut packet = Packet::new(simd, self.metric, run);
+        let mut stack = Vec::with_capacity(15);
+        let mut each_lane = EachLane::new(simd, self, collector);
+        let mut all_lanes = None;
+        let table = collector.table().filter(|table| self.exact && table.k <= crate::knob(1, Network::<S>::LARGEST_K));
+        for (number, group) in task.chunks(LANES).enumerate() {
+            if number % 16 == 15 && run.should_stop() {
+                return;
+            }
+            for upcoming in task.iter().skip((number + 1) * LANES).take(LANES) {
+                queries.embedded.prefetch(upcoming.query as usize);
+            }
+            packet.load(queries, group);
+            let spread = group[0].home.abs_diff(group[group.len() - 1].home) as usize;
+            if let Some(table) = table.filter(|_| group.len() > LANES / 2 && spread <= crate::knob(2, 96)) {
+                let visitor = all_lanes.get_or_insert_with(#[inline(always)] || AllLanes::new(simd, self, Network::new(simd, table)));
+                self.answer_together(&packet, visitor, &mut stack);
+            } else {
+                each_lane.begin(&mut packet, queries);
+                self.walk(&packet, &mut each_lane, &mut stack);
+                each_lane.finish(&packet);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn answer_together<S: Simd>(&self, packet: &Packet<S>, visitor: &mut AllLanes<S>, stack: &mut Vec<Visit<S>>) {
+        outlined!(packet.simd, {
+            visitor.network.begin(packet.simd, &packet.queries);
+            self.walk(packet, visitor, stack);
+            visitor.network.finish(&packet.queries, packet.lanes);
+        });
+    }
+
+    #[inline(always)]
+    fn walk<S: Simd>(&self, packet: &Packet<S>, visitor: &mut impl Visitor<S>, stack: &mut Vec<Visit<S>>) {
+        outlined!(packet.simd, for tree in self.members {
+            walk(packet, tree, visitor, stack);
+        });
+    }
+}
