@@ -35,27 +35,43 @@ pub(crate) fn fit<S: Simd, T: Float>(
     for (centre, column) in centre.iter_mut().zip(columns) {
         let mut sums = zero;
         for at in slots.clone().step_by(LANES) {
-            sums += mask(simd, first_lanes(slots.end - at)).select(T::load(simd, &column[at..]), zero);
+            sums +=
+                mask(simd, first_lanes(slots.end - at)).select(T::load(simd, &column[at..]), zero);
         }
-        *centre = pivot.map_or(sum_in_order(sums) / slots.len().max(1) as f64, |pivot| column[pivot].into());
+        *centre = pivot
+            .map_or(sum_in_order(sums) / slots.len().max(1) as f64, |pivot| column[pivot].into());
     }
-    let farthest = space.specialise(simd, #[inline(always)] |space| {
-        let mut farthest = zero;
-        for at in slots.clone().step_by(LANES) {
-            let [keys] = space.keys(#[inline(always)] |axis| [T::load(simd, &columns[axis][at..]) - centre[axis]]);
-            farthest = farthest.max(mask(simd, first_lanes(slots.end - at)).select(keys, zero));
-        }
-        farthest.reduce_max()
-    });
+    let farthest = space.specialise(
+        simd,
+        #[inline(always)]
+        |space| {
+            let mut farthest = zero;
+            for at in slots.clone().step_by(LANES) {
+                let [keys] = space.keys(
+                    #[inline(always)]
+                    |axis| [T::load(simd, &columns[axis][at..]) - centre[axis]],
+                );
+                farthest = farthest.max(mask(simd, first_lanes(slots.end - at)).select(keys, zero));
+            }
+            farthest.reduce_max()
+        },
+    );
     radius[0] = space.norm.scale().distance(farthest);
 }
 
 /// The distance from each query to the centres of `N` consecutive regions, and their radii.
 #[inline(always)]
-fn measure<S: Simd, const N: usize>(space: Space, queries: &[F64s<S>], regions: &[f64]) -> [(F64s<S>, f64); N] {
+fn measure<S: Simd, const N: usize>(
+    space: Space,
+    queries: &[F64s<S>],
+    regions: &[f64],
+) -> [(F64s<S>, f64); N] {
     let (len, queries) = (region_len(space.dim), &queries[..space.dim]);
     let regions = each!(N, i => &regions[i * len..][..len]);
-    let keys = space.keys(#[inline(always)] |axis| each!(N, i => queries[axis] - regions[i][axis]));
+    let keys = space.keys(
+        #[inline(always)]
+        |axis| each!(N, i => queries[axis] - regions[i][axis]),
+    );
     each!(N, i => (space.norm.scale().distances(keys[i]), regions[i][space.dim]))
 }
 
@@ -67,7 +83,11 @@ pub(crate) fn nearest_length<S: Simd>(to_centre: F64s<S>, radius: f64, slack: f6
 
 /// For `N` consecutive regions, a key that no point inside is under.
 #[inline(always)]
-pub(crate) fn near_keys<S: Simd, const N: usize>(space: Space, queries: &[F64s<S>], regions: &[f64]) -> [F64s<S>; N] {
+pub(crate) fn near_keys<S: Simd, const N: usize>(
+    space: Space,
+    queries: &[F64s<S>],
+    regions: &[f64],
+) -> [F64s<S>; N] {
     let balls = measure::<S, N>(space, queries, regions);
     each!(N, i => space.norm.scale().key(nearest_length(balls[i].0, balls[i].1, slack(space.dim))))
 }

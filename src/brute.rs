@@ -24,7 +24,8 @@ impl Scan {
         let Some(space) = metric.space() else { return Ok(Self::default()) };
         let Cells { mut cells, rows } = Cells::new(metric, space.norm, points, run)?;
         let tier = dispatch!(run.level, simd => Tier::bytes(simd, space.norm));
-        let mut codes = tier.map(|tier| Blocks::new(tier, space.dim, rows.len() / BLOCK)).transpose()?;
+        let mut codes =
+            tier.map(|tier| Blocks::new(tier, space.dim, rows.len() / BLOCK)).transpose()?;
 
         let mut places = codes.as_mut().map(Blocks::iter_mut);
         let mut blocks = Vec::with_capacity(rows.len() / BLOCK);
@@ -65,6 +66,10 @@ impl Scan {
                 let cell = &mut cells[number];
                 cell.radius = cell.radius.max(f64::from(radius) / cell.unit);
             }
+        }
+        if error.is_infinite() {
+            // This finds the row that the metric's parameters make too large, and refuses it.
+            metric.embed_all(points, "X", run)?;
         }
         Ok(Self { cells, rows: if codes.is_some() { Vec::new() } else { rows }, codes, error })
     }

@@ -17,7 +17,13 @@ pub(crate) fn region_len(dim: usize) -> usize {
 
 /// Bounds the points in `slots`, and the boxes of any `children`.
 #[inline(always)]
-pub(crate) fn fit<S: Simd, T: Float>(simd: S, columns: &[Column<T>], slots: Range<usize>, children: &[f64], region: &mut [f64]) {
+pub(crate) fn fit<S: Simd, T: Float>(
+    simd: S,
+    columns: &[Column<T>],
+    slots: Range<usize>,
+    children: &[f64],
+    region: &mut [f64],
+) {
     let (lower, upper) = region.split_at_mut(columns.len());
     for (axis, column) in columns.iter().enumerate() {
         let Extent { mut low, mut high } = Extent::of(simd, column, slots.clone(), 1);
@@ -31,7 +37,12 @@ pub(crate) fn fit<S: Simd, T: Float>(simd: S, columns: &[Column<T>], slots: Rang
 
 /// The smallest and the largest gap on `axis` between each query and the points of a box.
 #[inline(always)]
-fn gaps<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64], axis: usize) -> (F64s<S>, F64s<S>) {
+fn gaps<S: Simd>(
+    space: Space,
+    queries: &[F64s<S>],
+    region: &[f64],
+    axis: usize,
+) -> (F64s<S>, F64s<S>) {
     let query = queries[axis];
     let (above_low, above_high) = (query - region[axis], query - region[space.dim + axis]);
     let below_low = F64s::splat(query.simd, region[axis]) - query;
@@ -44,14 +55,24 @@ fn gaps<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64], axis: usize)
 
 /// For `N` consecutive regions, a key that no point inside is under.
 #[inline(always)]
-pub(crate) fn near_keys<S: Simd, const N: usize>(space: Space, queries: &[F64s<S>], regions: &[f64]) -> [F64s<S>; N] {
+pub(crate) fn near_keys<S: Simd, const N: usize>(
+    space: Space,
+    queries: &[F64s<S>],
+    regions: &[f64],
+) -> [F64s<S>; N] {
     let (len, queries) = (region_len(space.dim), &queries[..space.dim]);
     let regions = each!(N, i => &regions[i * len..][..len]);
-    space.keys(#[inline(always)] |axis| each!(N, i => gaps(space, queries, regions[i], axis).0))
+    space.keys(
+        #[inline(always)]
+        |axis| each!(N, i => gaps(space, queries, regions[i], axis).0),
+    )
 }
 
 /// A key that no point inside the region is over.
 #[inline(always)]
 pub(crate) fn far_keys<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64]) -> F64s<S> {
-    space.keys(#[inline(always)] |axis| [gaps(space, queries, region, axis).1])[0]
+    space.keys(
+        #[inline(always)]
+        |axis| [gaps(space, queries, region, axis).1],
+    )[0]
 }

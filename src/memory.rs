@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::{Error, Result};
@@ -25,6 +25,21 @@ pub fn zeroed<T: Plain>(len: usize) -> Result<Vec<T>> {
 pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
     let len = values.len();
     values.try_reserve(more).map_err(|_| out_of_memory::<T>(len + more))
+}
+
+/// Collects at most `len` values, or fails with [`Error::OutOfMemory`].
+pub fn collect<T>(len: usize, values: impl Iterator<Item = T>) -> Result<Vec<T>> {
+    let mut collected = Vec::new();
+    reserve(&mut collected, len)?;
+    values.for_each(|value| collected.push(value));
+    Ok(collected)
+}
+
+/// Allocates `len` zero bytes that start on a page.
+pub fn anonymous_map(len: usize) -> Result<MmapMut> {
+    let mut bytes = MmapMut::map_anon(len).map_err(|_| out_of_memory::<u8>(len))?;
+    prefer_huge_pages(&mut bytes);
+    Ok(bytes)
 }
 
 fn out_of_memory<T>(len: usize) -> Error {

@@ -26,9 +26,11 @@ __all__ = [
     "__version__",
     "auto_index",
     "distance",
+    "fold_moments",
     "from_bytes",
     "load_file",
     "nearest_in_rows",
+    "params_from_moments",
     "progress_bar",
     "save_file",
     "simd_level",
@@ -147,6 +149,14 @@ class Index:
     def _pairs(self, r: float) -> _Rows: ...
     # As `query_radius_flat` without distances, as Python lists of ints, in ascending order or not.
     def _radius_lists(self, X: ArrayLike, r: ArrayLike, ascending: bool) -> list[list[int]]: ...
+    # For each of the ascending radii, the weight of the pairs within it and not within the last.
+    def _weighted_counts(
+        self,
+        X: ArrayLike,
+        r: ArrayLike,
+        query_weights: ArrayLike | None,
+        stored_weights: ArrayLike | None,
+    ) -> _Floats: ...
 
 class Tree(Index):
     @property
@@ -284,11 +294,18 @@ def nearest_in_rows(
     X: ArrayLike, k: int, skip_diagonal: bool, where: ArrayLike | None, n_jobs: int | None
 ) -> tuple[_Floats, _Rows]: ...
 
+# V or VI from rows that come in batches, with the bits that one index on all of them gets.
+def fold_moments(X: ArrayLike, metric: str, state: _Floats | None) -> _Floats: ...
+def params_from_moments(metric: str, state: _Floats) -> dict[str, Any]: ...
+
 # A file holds an index, an attachment that the core does not read, or both.
 def save_file(path: _Path, index: Index | None, attachment: bytes | None) -> None: ...
 def load_file(path: _Path, mmap: bool) -> tuple[Index | None, bytes | None]: ...
 def from_bytes(
-    cls: type[Index], data: bytes, metric: _Metric | None, n_jobs: int | None
+    cls: type[Index],
+    data: bytes,
+    metric: tuple[Callable[..., float], dict[str, Any]] | None,
+    n_jobs: int | None,
 ) -> Index: ...
 def simd_level() -> str: ...  # "avx512", "avx2", "neon" or "baseline"
 def thread_count(n_jobs: int | None = None) -> int: ...

@@ -1,7 +1,9 @@
 //! An unordered list of points and their keys, which grows and shrinks a vector at a time.
 
 use crate::simd::rank::{self, WIDTH};
-use crate::simd::{F64s, LANES, Simd, SimdBase, bits, compress, first_lanes, mask, outlined, u32x8};
+use crate::simd::{
+    F64s, LANES, Simd, SimdBase, bits, compress, first_lanes, mask, outlined, u32x8,
+};
 use crate::{Error, Result, memory};
 
 /// Storage is a multiple of this, so that kernels may read whole vectors past the end.
@@ -59,7 +61,10 @@ impl Candidates {
     fn grow(&mut self, more: usize) -> bool {
         let size = (2 * self.len + more + LANES).next_multiple_of(PADDING);
         let extra = size - self.keys.len();
-        if memory::reserve(&mut self.keys, extra).and(memory::reserve(&mut self.points, extra)).is_err() {
+        if memory::reserve(&mut self.keys, extra)
+            .and(memory::reserve(&mut self.points, extra))
+            .is_err()
+        {
             *self = Self { lost_at: Some(size), ..Self::default() };
             return false;
         }
@@ -77,7 +82,14 @@ impl Candidates {
     }
 
     #[inline(always)]
-    fn write<S: Simd>(&mut self, simd: S, at: usize, keys: F64s<S>, points: u32x8<S>, wanted: u8) -> usize {
+    fn write<S: Simd>(
+        &mut self,
+        simd: S,
+        at: usize,
+        keys: F64s<S>,
+        points: u32x8<S>,
+        wanted: u8,
+    ) -> usize {
         keys.compress(mask(simd, wanted)).store_slice(&mut self.keys[at..][..LANES]);
         compress(simd, points, wanted).store_slice(&mut self.points[at..][..LANES]);
         at + wanted.count_ones() as usize
@@ -93,7 +105,10 @@ impl Candidates {
     #[inline(always)]
     pub fn push_rows(&mut self, rows: &[u32], base: u32) {
         if self.make_room(rows.len()) {
-            self.points[self.len..].iter_mut().zip(rows).for_each(|(point, row)| *point = base + row);
+            self.points[self.len..]
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(point, row)| *point = base + row);
             self.len += rows.len();
         }
     }
@@ -189,7 +204,8 @@ impl Candidates {
                 (low, under_low) = (guess, under);
             }
         }
-        let mut between: Vec<f64> = self.keys().iter().copied().filter(|&key| key <= high).collect();
+        let mut between: Vec<f64> =
+            self.keys().iter().copied().filter(|&key| key <= high).collect();
         if between.len() < k {
             return f64::INFINITY;
         }

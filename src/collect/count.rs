@@ -1,9 +1,11 @@
 //! Counting points within a radius, for each query or over many radii at once.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{Collector, PerQuery};
+use super::{Collector, PerQuery, weights_at};
 use crate::metric::Scale;
+use crate::pool::lock;
 use crate::simd::{F64s, Select, Simd, SimdBase, bits, mask, u32x8};
 
 /// The number of points within each query's radius.
@@ -59,23 +61,30 @@ impl Collector for Count<'_> {
     }
 }
 
-/// A histogram of the keys of all pairs of a query and a point.
+/// What is asked of a histogram of the keys of all pairs of a query and a point.
+pub struct Histogram<'a> {
+    /// The largest key of each bin, ascending. There is at least one.
+    pub edges: Vec<f64>,
+    /// By query and by position. Empty if all are 1.
+    pub weights: [&'a [f64]; 2],
+    pub totals: Mutex<Vec<f64>>,
+}
+
 #[derive(Clone)]
 pub struct Tally<'a> {
-    /// The largest key of each bin, ascending. There is at least one.
-    edges: &'a [f64],
-    totals: &'a [AtomicUsize],
-    bins: Vec<usize>,
+    histogram: &'a Histogram<'a>,
+    query_weight: f64,
+    bins: Vec<f64>,
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(edges: &'a [f64], totals: &'a [AtomicUsize]) -> Self {
-        Self { edges, totals, bins: vec![0; edges.len()] }
+    pub fn new(histogram: &'a Histogram<'a>) -> Self {
+        Self { histogram, query_weight: 1.0, bins: vec![0.0; histogram.edges.len()] }
     }
 
     #[inline(always)]
     fn bin(&self, key: f64) -> usize {
-        self.edges.partition_point(|&edge| edge < key)
+        self.histogram.edges.partition_point(|&edge| edge < key)
     }
 }
 
@@ -83,22 +92,30 @@ impl Collector for Tally<'_> {
     const NARROWS: bool = false;
     const ABSORBS: bool = true;
 
-    fn begin(&mut self, _query: usize) {}
-
-    #[inline(always)]
-    fn limit(&self) -> f64 {
-        self.edges[self.edges.len() - 1]
+    fn begin(&mut self, query: usize) {
+        self.query_weight = self.histogram.weights[0].get(query).copied().unwrap_or(1.0);
     }
 
     #[inline(always)]
-    fn offer<S: Simd>(&mut self, simd: S, keys: F64s<S>, _: u32x8<S>, mut wanted: u8) {
+    fn limit(&self) -> f64 {
+        self.histogram.edges[self.bins.len() - 1]
+    }
+
+    #[inline(always)]
+    fn offer<S: Simd>(&mut self, simd: S, keys: F64s<S>, positions: u32x8<S>, mut wanted: u8) {
         if wanted == 0 {
             return;
         }
-        let first = self.bin(mask(simd, wanted).select(keys, F64s::splat(simd, f64::INFINITY)).reduce_min());
-        for (bin, &edge) in self.bins[first..].iter_mut().zip(&self.edges[first..]) {
+        let (weights, zero) =
+            (weights_at(simd, self.histogram.weights[1], positions), F64s::splat(simd, 0.0));
+        let first = self.bin(mask(simd, wanted).select(keys, zero + f64::INFINITY).reduce_min());
+        for (bin, &edge) in self.bins[first..].iter_mut().zip(&self.histogram.edges[first..]) {
             let inside = wanted & bits(keys.simd_le(edge));
-            *bin += inside.count_ones() as usize;
+            *bin += self.query_weight
+                * match weights {
+                    Some(weights) => mask(simd, inside).select(weights, zero).reduce_sum(),
+                    None => inside.count_ones().into(),
+                };
             wanted &= !inside;
             if wanted == 0 {
                 break;
@@ -107,11 +124,15 @@ impl Collector for Tally<'_> {
     }
 
     #[inline(always)]
-    fn absorb(&mut self, near: f64, far: f64, rows: &[u32], _base: u32) -> bool {
+    fn absorb(&mut self, near: f64, far: f64, rows: &[u32], base: u32) -> bool {
         let bin = self.bin(near);
-        let fits = self.edges.get(bin).is_some_and(|&edge| far <= edge);
+        let fits = self.histogram.edges.get(bin).is_some_and(|&edge| far <= edge);
         if fits {
-            self.bins[bin] += rows.len();
+            self.bins[bin] += self.query_weight
+                * match self.histogram.weights[1] {
+                    [] => rows.len() as f64,
+                    weights => rows.iter().map(|row| weights[(base + row) as usize]).sum(),
+                };
         }
         fits
     }
@@ -124,8 +145,9 @@ impl Collector for Tally<'_> {
 
 impl Drop for Tally<'_> {
     fn drop(&mut self) {
-        for (total, &count) in self.totals.iter().zip(&self.bins) {
-            total.fetch_add(count, Relaxed);
-        }
+        lock(&self.histogram.totals)
+            .iter_mut()
+            .zip(&self.bins)
+            .for_each(|(total, bin)| *total += bin);
     }
 }

@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_PI_2, PI};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::Collector;
+use super::{Collector, weights_at};
 use crate::metric::Scale;
 use crate::simd::{F64s, LANES, Select, Simd, SimdBase, bits, mask, math, u32x8};
 
@@ -37,7 +37,8 @@ impl Kernel {
             Self::Linear => unit_ball - libm::log(d + 1.0),
             Self::Cosine => {
                 // The integral of d (1 - t)^(d - 1) sin(pi t / 2) over [0, 1], term by term.
-                let next = |term: f64, n: f64| -term * FRAC_PI_2 * FRAC_PI_2 / ((d + n) * (d + n + 1.0));
+                let next =
+                    |term: f64, n: f64| -term * FRAC_PI_2 * FRAC_PI_2 / ((d + n) * (d + n + 1.0));
                 let (mut term, mut sum) = (FRAC_PI_2 / (d + 1.0), 0.0);
                 for n in 1..16 {
                     (term, sum) = (next(term, f64::from(2 * n)), sum + term);
@@ -82,7 +83,8 @@ impl<'a> Density<'a> {
     fn shift_to(&mut self, shift: f64) {
         if shift < self.shift {
             let factor = libm::exp(shift - self.shift);
-            (self.sums, self.shift, self.stale_at) = (self.sums.map(|sum| sum * factor), shift, 0.0);
+            (self.sums, self.shift, self.stale_at) =
+                (self.sums.map(|sum| sum * factor), shift, 0.0);
         }
     }
 
@@ -115,7 +117,9 @@ impl<'a> Density<'a> {
             };
             *wanted &= bits(exponents.simd_lt(f64::INFINITY));
             if *wanted & bits((exponents - self.shift).simd_lt(-HEADROOM)) != 0 {
-                self.shift_to(mask(simd, *wanted).select(exponents, one * f64::INFINITY).reduce_min());
+                self.shift_to(
+                    mask(simd, *wanted).select(exponents, one * f64::INFINITY).reduce_min(),
+                );
             }
             return math::exp(-exponents + self.shift);
         }
@@ -152,13 +156,9 @@ impl Collector for Density<'_> {
         if wanted == 0 {
             return;
         }
-        let mut weights = F64s::splat(simd, 1.0);
-        if !self.job.weights.is_empty() {
-            for (weight, &position) in weights.iter_mut().zip(positions.iter()) {
-                *weight = self.job.weights.get(position as usize).copied().unwrap_or(0.0);
-            }
-            wanted &= bits(weights.simd_gt(0.0));
-        }
+        let weights =
+            weights_at(simd, self.job.weights, positions).unwrap_or(F64s::splat(simd, 1.0));
+        wanted &= bits(weights.simd_gt(0.0));
         let values = self.values(simd, keys, &mut wanted) * weights;
         let sums = F64s::load_array(simd, self.sums);
         self.sums = mask(simd, wanted).select(sums + values, sums).to_array();
@@ -166,7 +166,9 @@ impl Collector for Density<'_> {
 
     #[inline(always)]
     fn settle<S: Simd>(&mut self, simd: S) {
-        if self.job.kernel.has_tails() && F64s::load_array(simd, self.sums).reduce_sum() > self.stale_at {
+        if self.job.kernel.has_tails()
+            && F64s::load_array(simd, self.sums).reduce_sum() > self.stale_at
+        {
             self.narrow();
         }
     }

@@ -1,5 +1,7 @@
 //! Which points a query may be given.
 
+use crate::Result;
+use crate::error::ensure;
 use crate::simd::{LANES, Simd, SimdBase, SimdMask, ones, u32x8};
 
 /// A rule for queries that are the stored points themselves, query `i` being position `i`.
@@ -20,6 +22,23 @@ pub struct Filter<'a> {
 }
 
 impl Filter<'_> {
+    /// Calls `search` with the filter that leaves out those of `len` positions whose byte is 0.
+    pub fn of_mask<R>(
+        excludes_own: bool,
+        mask: Option<&[u8]>,
+        len: usize,
+        search: impl FnOnce(Filter) -> Result<R>,
+    ) -> Result<R> {
+        let own = if excludes_own { Own::Excluded } else { Own::Allowed };
+        let Some(mask) = mask else { return search(Filter { own, test: None }) };
+        ensure!(
+            mask.len() == len,
+            "where must have one value for each of the {len} points, not {}",
+            mask.len()
+        );
+        search(Filter { own, test: Some(&|_, position| mask[position as usize] != 0) })
+    }
+
     #[inline(always)]
     pub fn is_open(&self) -> bool {
         self.own == Own::Allowed && self.test.is_none()
@@ -47,7 +66,9 @@ impl Filter<'_> {
 
     #[inline(never)]
     fn tested(&self, queries: &[u32; LANES], positions: &[u32; LANES], wanted: u8) -> u8 {
-        let passes = |&lane: &usize| self.test.is_none_or(|test| test(queries[lane] as usize, positions[lane]));
+        let passes = |&lane: &usize| {
+            self.test.is_none_or(|test| test(queries[lane] as usize, positions[lane]))
+        };
         ones(wanted).filter(passes).fold(0, |passed, lane| passed | 1 << lane)
     }
 }

@@ -14,7 +14,7 @@ mod sort;
 mod within;
 
 pub use candidates::Candidates;
-pub use count::{Count, Tally};
+pub use count::{Count, Histogram, Tally};
 pub use density::{Density, Kernel, KernelSum};
 pub use filter::{Filter, Own};
 pub use nearest::{Nearest, Table};
@@ -22,7 +22,10 @@ pub use network::Network;
 pub use refine::{Refiner, Source};
 pub use within::{Flat, Lists, Sink, Within};
 
-use crate::simd::{F64s, LANES, Simd, SimdBase, first_lanes, u32x8};
+use crate::Result;
+use crate::error::ensure;
+use crate::pool::{Run, ranges};
+use crate::simd::{F64s, LANES, Simd, SimdBase, each, first_lanes, u32x8};
 
 /// Gathers the answer to one query at a time. Each task of a search works with clones.
 pub trait Collector: Clone + Send + Sync {
@@ -78,6 +81,29 @@ pub enum PerQuery<'a> {
 }
 
 impl PerQuery<'_> {
+    /// No limit on any distance.
+    pub const UNBOUNDED: Self = Self::Same(f64::INFINITY);
+
+    /// Refuses the argument called `name` unless it gives a distance for each of `count` queries.
+    #[inline]
+    pub(crate) fn check(&self, name: &str, count: usize) -> Result<()> {
+        let values = match self {
+            Self::Same(value) => std::slice::from_ref(value),
+            Self::Each(values) => {
+                ensure!(
+                    values.len() == count,
+                    "{name} must be a number or one for each of the {count} queries, not {}",
+                    values.len()
+                );
+                values
+            }
+        };
+        for value in values {
+            ensure!(*value >= 0.0, "{name} must be at least 0, not {value}");
+        }
+        Ok(())
+    }
+
     #[inline(always)]
     pub(crate) fn get(self, query: usize) -> f64 {
         match self {
@@ -85,6 +111,18 @@ impl PerQuery<'_> {
             Self::Each(values) => values[query],
         }
     }
+}
+
+/// The weight at each position, or `None` if there are no `weights`.
+#[inline(always)]
+fn weights_at<S: Simd>(simd: S, weights: &[f64], positions: u32x8<S>) -> Option<F64s<S>> {
+    if weights.is_empty() {
+        return None;
+    }
+    Some(F64s::load_array(
+        simd,
+        each!(LANES, lane => weights.get(positions[lane] as usize).copied().unwrap_or(0.0)),
+    ))
 }
 
 /// Offers identical points, given by ascending `rows`, without looking at more than can be kept.
@@ -112,4 +150,25 @@ pub fn offer_copies<S: Simd, C: Collector>(
         }
     }
     collector.settle(simd);
+}
+
+/// Calls `search` for each of `count` queries, or `only` some, each of which takes about `steps`.
+pub fn search_each<W>(
+    (count, only): (usize, Option<&[u32]>),
+    steps: usize,
+    workspace: impl Fn() -> W + Sync,
+    run: &Run,
+    search: impl Fn(&mut W, usize) -> Result<()> + Sync,
+) -> Result<()> {
+    const STEPS_PER_TASK: usize = 1 << 18;
+    let count = only.map_or(count, <[u32]>::len);
+    run.plan(count);
+    run.for_each_with(
+        ranges(count, STEPS_PER_TASK.div_ceil(steps)),
+        workspace,
+        |workspace, mut task| {
+            run.advance(task.len());
+            task.try_for_each(|at| search(workspace, only.map_or(at, |only| only[at] as usize)))
+        },
+    )
 }

@@ -44,7 +44,8 @@ impl<'a> Table<'a> {
     /// Writes the first k of `nearest`, and marks any places that are left.
     #[inline(always)]
     pub fn write(&self, query: usize, mut nearest: impl Iterator<Item = (f64, u32)>) {
-        let distances = self.distances.get(query * self.k..(query + 1) * self.k).unwrap_or_default();
+        let distances =
+            self.distances.get(query * self.k..(query + 1) * self.k).unwrap_or_default();
         for (place, slot) in self.positions[query * self.k..][..self.k].iter().enumerate() {
             let (distance, position) = nearest.next().unwrap_or((f64::INFINITY, self.missing));
             slot.store(position as isize, Relaxed);
@@ -133,10 +134,14 @@ impl Collector for Nearest<'_> {
             self.found.intact().unwrap_or_else(|error| self.run.fail(error));
             let (table, positions) = (self.table, self.found.points());
             if let ([key], [position]) = (self.found.keys(), positions) {
-                return table.write(self.query, [(table.scale.distance(*key), *position)].into_iter());
+                return table
+                    .write(self.query, [(table.scale.distance(*key), *position)].into_iter());
             }
             let sorted = self.sorter.sort(simd, &self.found, table.scale);
-            table.write(self.query, sorted.entries().map(|(index, distance)| (distance, positions[index])));
+            table.write(
+                self.query,
+                sorted.entries().map(|(index, distance)| (distance, positions[index])),
+            );
         });
     }
 

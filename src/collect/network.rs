@@ -16,7 +16,8 @@ struct Place<S: Simd> {
 impl<S: Simd> Place<S> {
     #[inline(always)]
     fn precedes(self, other: Self) -> Mask<S> {
-        let wins_tie = self.distances.simd_le(other.distances) & self.positions.simd_lt(other.positions);
+        let wins_tie =
+            self.distances.simd_le(other.distances) & self.positions.simd_lt(other.positions);
         self.distances.simd_lt(other.distances) | wins_tie
     }
 }
@@ -48,7 +49,10 @@ impl<'a, S: Simd> Network<'a, S> {
     pub fn begin(&mut self, simd: S, queries: &[u32]) {
         let missing = F64s::splat(simd, self.table.missing.into());
         self.places.clear();
-        self.places.resize(self.table.k, Place { distances: F64s::splat(simd, f64::INFINITY), positions: missing });
+        self.places.resize(
+            self.table.k,
+            Place { distances: F64s::splat(simd, f64::INFINITY), positions: missing },
+        );
         let mut limits = [0.0; LANES];
         for (limit, &query) in limits.iter_mut().zip(queries) {
             *limit = self.table.begin(query as usize);
@@ -67,11 +71,13 @@ impl<'a, S: Simd> Network<'a, S> {
         let Some((first, rest)) = self.places.split_first_mut() else { return wanted };
         let (mut earlier, mut moved) = (*first, new.precedes(*first));
         let mut last = earlier.distances.min(new.distances);
-        *first = Place { distances: last, positions: moved.select(new.positions, earlier.positions) };
+        *first =
+            Place { distances: last, positions: moved.select(new.positions, earlier.positions) };
         for place in rest {
             let (here, moves) = (*place, new.precedes(*place));
             last = here.distances.min(new.distances.max(earlier.distances));
-            let positions = moved.select(earlier.positions, moves.select(new.positions, here.positions));
+            let positions =
+                moved.select(earlier.positions, moves.select(new.positions, here.positions));
             *place = Place { distances: last, positions };
             (earlier, moved) = (here, moves);
         }
@@ -82,7 +88,10 @@ impl<'a, S: Simd> Network<'a, S> {
     #[inline(always)]
     pub fn finish(&self, queries: &[u32], lanes: u8) {
         for lane in ones(lanes) {
-            let nearest = self.places.iter().map(|place| (place.distances[lane], place.positions[lane] as u32));
+            let nearest = self
+                .places
+                .iter()
+                .map(|place| (place.distances[lane], place.positions[lane] as u32));
             self.table.write(queries[lane] as usize, nearest);
         }
     }

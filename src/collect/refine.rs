@@ -76,7 +76,11 @@ impl Refiner {
     ) {
         /// How many points ahead to fetch.
         const LOOKAHEAD: usize = 2 * LANES;
-        let cutoff = if count < self.pending.len() { self.pending.bound_of_smallest(simd, count) } else { f64::INFINITY };
+        let cutoff = if count < self.pending.len() {
+            self.pending.bound_of_smallest(simd, count)
+        } else {
+            f64::INFINITY
+        };
         self.round.clear();
         self.pending.take(simd, cutoff, &mut self.round);
         let round = self.round.points();
@@ -86,14 +90,23 @@ impl Refiner {
             for (position, &handle) in positions.iter_mut().zip(handles) {
                 *position = source.position(handle);
             }
-            round.iter().skip(part * LANES + LOOKAHEAD).take(LANES).for_each(|&handle| source.prefetch(handle));
+            round
+                .iter()
+                .skip(part * LANES + LOOKAHEAD)
+                .take(LANES)
+                .for_each(|&handle| source.prefetch(handle));
             let positions = u32x8::load_array(simd, positions);
             let allowed = filter.of_points(query, positions, first_lanes(handles.len()));
             for lane in ones(allowed) {
                 distances[lane] = source.distance(simd, handles[lane]);
             }
             let distances = F64s::load_array(simd, distances);
-            collector.offer(simd, distances, positions, allowed & bits(distances.simd_le(collector.limit())));
+            collector.offer(
+                simd,
+                distances,
+                positions,
+                allowed & bits(distances.simd_le(collector.limit())),
+            );
         }
         self.measured += round.len();
         collector.settle(simd);

@@ -24,7 +24,10 @@ impl Sorted<'_> {
     /// The index and the distance of each entry, the nearest first.
     #[inline(always)]
     pub fn entries(&self) -> impl Iterator<Item = (usize, f64)> {
-        self.tags.iter().map(|tag| (tag & self.index_mask) as usize).map(|index| (index, self.distances[index]))
+        self.tags
+            .iter()
+            .map(|tag| (tag & self.index_mask) as usize)
+            .map(|index| (index, self.distances[index]))
     }
 }
 
@@ -40,21 +43,25 @@ impl Sorter {
         }
         let (unsorted, sorted) = self.tags.split_at_mut(padded);
         let keys = &list.padded_keys()[..len.next_multiple_of(LANES)];
-        for (keys, distances) in keys.chunks_exact(LANES).zip(self.distances.chunks_exact_mut(LANES)) {
+        for (keys, distances) in
+            keys.chunks_exact(LANES).zip(self.distances.chunks_exact_mut(LANES))
+        {
             scale.distances(F64s::from_slice(simd, keys)).store_slice(distances);
         }
 
         let mut farthest = i32x16::splat(simd, 0);
         for at in (0..len).step_by(WIDTH) {
             let present = rank::positions(simd, at).simd_lt(len as i32);
-            farthest = present.select(farthest.max(rank::upper_halves(simd, &self.distances[at..])), farthest);
+            farthest = present
+                .select(farthest.max(rank::upper_halves(simd, &self.distances[at..])), farthest);
         }
         let farthest = i32x16::splat(simd, farthest.reduce_max());
         // The coarse distance spans at least eight octaves below the farthest.
         let index_bits = len.next_power_of_two().ilog2();
         let top = i32x16::splat(simd, i32::MAX >> index_bits);
         for at in (0..len).step_by(WIDTH) {
-            let below = (farthest - rank::upper_halves(simd, &self.distances[at..])) >> index_bits.saturating_sub(8);
+            let below = (farthest - rank::upper_halves(simd, &self.distances[at..]))
+                >> index_bits.saturating_sub(8);
             let tags = (top - below.min(top).max(0)) << index_bits | rank::positions(simd, at);
             tags.store_slice(&mut unsorted[at..][..WIDTH]);
         }

@@ -42,7 +42,8 @@ impl Flat<'_> {
         for (slot, &position) in self.positions[place.clone()].iter().zip(positions) {
             slot.store(position as isize, Relaxed);
         }
-        for (slot, distance) in self.distances.get(place).unwrap_or_default().iter().zip(distances) {
+        for (slot, distance) in self.distances.get(place).unwrap_or_default().iter().zip(distances)
+        {
             slot.store(distance.to_bits(), Relaxed);
         }
     }
@@ -62,7 +63,11 @@ impl Batch {
     pub fn write_to(&self, flat: &Flat) {
         let mut start = 0;
         for &(query, end) in &self.ends {
-            flat.write(query, &self.positions[start..end], self.distances.get(start..end).unwrap_or_default());
+            flat.write(
+                query,
+                &self.positions[start..end],
+                self.distances.get(start..end).unwrap_or_default(),
+            );
             start = end;
         }
     }
@@ -110,7 +115,9 @@ impl<'a> Within<'a> {
             if lists.with_distances {
                 let start = batch.distances.len();
                 batch.distances.extend_from_slice(found.keys());
-                batch.distances[start..].iter_mut().for_each(|key| *key = lists.scale.distance(*key));
+                batch.distances[start..]
+                    .iter_mut()
+                    .for_each(|key| *key = lists.scale.distance(*key));
             }
         }
         batch.ends.push((query, batch.positions.len()));
@@ -124,9 +131,11 @@ impl Collector for Within<'_> {
 
     #[inline(always)]
     fn begin(&mut self, query: usize) {
-        let skipped = matches!(self.lists.sink, Sink::Batches { room, .. } if room.load(Relaxed) < 0);
+        let skipped =
+            matches!(self.lists.sink, Sink::Batches { room, .. } if room.load(Relaxed) < 0);
         self.query = (!skipped).then_some(query);
-        self.limit = if skipped { f64::NAN } else { self.lists.scale.limit(self.lists.radii.get(query)) };
+        self.limit =
+            if skipped { f64::NAN } else { self.lists.scale.limit(self.lists.radii.get(query)) };
         self.found.clear();
     }
 
@@ -182,7 +191,9 @@ impl Collector for Within<'_> {
 
 impl Drop for Within<'_> {
     fn drop(&mut self) {
-        if let (Sink::Batches { batches, .. }, false) = (&self.lists.sink, self.batch.ends.is_empty()) {
+        if let (Sink::Batches { batches, .. }, false) =
+            (&self.lists.sink, self.batch.ends.is_empty())
+        {
             lock(batches).push(std::mem::take(&mut self.batch));
         }
     }

@@ -15,6 +15,19 @@ pub(super) const RANGE_ADVICE: &str = "; the supported range is -1e150 to 1e150"
 /// Unequal coordinates that are zero or at least this large differ by more than 1e-142.
 const SMALLEST_ORDINARY: f64 = 1e-125;
 
+/// Refuses a coordinate of this row of the array called `argument`, unless it is in range.
+#[inline]
+pub fn check_magnitude(value: f64, argument: &'static str, row: usize) -> Result<()> {
+    const FINITE_ADVICE: &str = "; coordinates must be finite";
+    let (problem, advice) = match value {
+        _ if value.abs() <= LARGEST_MAGNITUDE => return Ok(()),
+        _ if value.is_nan() => ("contains NaN".into(), FINITE_ADVICE),
+        _ if value.is_infinite() => ("contains infinity".into(), FINITE_ADVICE),
+        _ => (format!("contains {value:e}"), RANGE_ADVICE),
+    };
+    Err(Error::BadRow { argument, row, problem, advice })
+}
+
 /// Checks an array of points, part by part and from any thread.
 pub struct Inspector<'a> {
     metric: &'a Metric,
@@ -39,7 +52,12 @@ fn survey<T: Float>(values: &[T]) -> (bool, bool) {
 
 impl<'a> Inspector<'a> {
     #[inline]
-    pub fn new(metric: &'a Metric, points: Points<'a>, argument: &'static str, run: &'a Run) -> Self {
+    pub fn new(
+        metric: &'a Metric,
+        points: Points<'a>,
+        argument: &'static str,
+        run: &'a Run,
+    ) -> Self {
         Self { metric, points, argument, run, tiny: AtomicBool::new(false) }
     }
 
@@ -58,7 +76,8 @@ impl<'a> Inspector<'a> {
     /// Checks some rows. An error names the first bad row of the whole array.
     pub fn inspect(&self, rows: Range<usize>) -> Result<()> {
         let part = self.points.slice(rows.clone());
-        let (suspect, tiny) = dispatch!(self.run.level, _simd => typed!(part.values, values => survey(values)));
+        let (suspect, tiny) =
+            dispatch!(self.run.level, _simd => typed!(part.values, values => survey(values)));
         if tiny {
             self.tiny.store(true, Relaxed);
         }
@@ -73,19 +92,22 @@ impl<'a> Inspector<'a> {
         let dim = self.points.dim;
         let allows_nan = matches!(self.metric.formula, Formula::NanEuclidean);
         // The allowance admits a pole that was rounded to float32.
-        let pole = self.metric.angle_unit().map(|unit| std::f64::consts::FRAC_PI_2 / unit * (1.0 + 1e-7));
+        let pole =
+            self.metric.angle_unit().map(|unit| std::f64::consts::FRAC_PI_2 / unit * (1.0 + 1e-7));
         let mut point = vec![0.0; dim];
         rows.into_iter().find_map(|row| {
             self.points.read(row, &mut point);
-            let allowed = |value: f64| value.abs() <= LARGEST_MAGNITUDE || allows_nan && value.is_nan();
-            let (problem, advice) = match point.iter().find(|&&value| !allowed(value)) {
-                Some(value) if value.is_nan() => ("contains NaN".into(), ""),
-                Some(value) if value.is_infinite() => ("contains infinity".into(), ""),
-                Some(value) => (format!("contains {value:e}"), RANGE_ADVICE),
-                None if point[0].abs() <= pole.unwrap_or(f64::INFINITY) => return None,
-                None => (format!("has the latitude {}, beyond the poles,", point[0]), self.latitude_advice()),
-            };
-            Some(Error::BadRow { argument: self.argument, row, problem, advice })
+            let mut values = point.iter().filter(|value| !(allows_nan && value.is_nan()));
+            values.find_map(|&value| check_magnitude(value, self.argument, row).err()).or_else(
+                || {
+                    pole.is_some_and(|pole| point[0].abs() > pole).then(|| Error::BadRow {
+                        argument: self.argument,
+                        row,
+                        problem: format!("has the latitude {}, beyond the poles,", point[0]),
+                        advice: self.latitude_advice(),
+                    })
+                },
+            )
         })
     }
 
@@ -95,7 +117,9 @@ impl<'a> Inspector<'a> {
                 "; haversine takes latitude then longitude in radians, so for degrees use \
                  metric=\"great_circle\", and otherwise check whether the columns are swapped"
             }
-            _ => "; great_circle takes latitude then longitude in degrees, so the columns may be swapped",
+            _ => {
+                "; great_circle takes latitude then longitude in degrees, so the columns may be swapped"
+            }
         }
     }
 }

@@ -43,7 +43,9 @@ impl Gauge {
         let length = match self.curve {
             Curve::Line => distance,
             Curve::Root => distance.sqrt(),
-            Curve::Chord(radius) if distance < 3.0 * radius => 2.0 * libm::sin(distance / radius / 2.0),
+            Curve::Chord(radius) if distance < 3.0 * radius => {
+                2.0 * libm::sin(distance / radius / 2.0)
+            }
             Curve::Chord(_) => f64::INFINITY,
         };
         length * self.factor + self.slack
@@ -114,7 +116,8 @@ impl Metric {
     /// Whether the norm ranks embedded points as the metric does, but for rounding.
     #[inline]
     pub(crate) fn keeps_order(&self) -> bool {
-        self.moves_points() && self.formula.power().is_none_or(|p| [1.0, 2.0, f64::INFINITY].contains(&p))
+        self.moves_points()
+            && self.formula.power().is_none_or(|p| [1.0, 2.0, f64::INFINITY].contains(&p))
     }
 
     pub(crate) fn gauge(&self) -> Gauge {
@@ -159,12 +162,21 @@ impl Metric {
             }
             // An image is a sum of d products, here and again in the reference.
             let size: f64 = point.iter().zip(factor.gains()).map(|(x, gain)| x.abs() * gain).sum();
-            if size <= LARGEST_MAGNITUDE { size * (2 * self.dim + 8) as f64 * f64::EPSILON } else { f64::INFINITY }
+            if size <= LARGEST_MAGNITUDE {
+                size * (2 * self.dim + 8) as f64 * f64::EPSILON
+            } else {
+                f64::INFINITY
+            }
         })
     }
 
     /// Embeds every point of the array called `argument`.
-    pub(crate) fn embed_all(&self, points: Points, argument: &'static str, run: &Run) -> Result<Embedded> {
+    pub(crate) fn embed_all(
+        &self,
+        points: Points,
+        argument: &'static str,
+        run: &Run,
+    ) -> Result<Embedded> {
         let (dim, step) = (self.embedded_dim(), points.rows_per_task().div_ceil(8));
         let mut coordinates = memory::zeroed(points.len() * dim)?;
         let mut errors = memory::zeroed(points.len())?;

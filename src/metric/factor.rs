@@ -57,7 +57,13 @@ impl Factor {
 
     /// One vector of the image of `x - origin`, from axis `first` on. Points are padded.
     #[inline(always)]
-    pub fn image<S: Simd>(&self, simd: S, x: &[f64], origin: Option<&[f64]>, first: usize) -> F64s<S> {
+    pub fn image<S: Simd>(
+        &self,
+        simd: S,
+        x: &[f64],
+        origin: Option<&[f64]>,
+        first: usize,
+    ) -> F64s<S> {
         let mut sum = F64s::splat(simd, 0.0);
         match self {
             Self::Diagonal(gains) => {

@@ -29,8 +29,12 @@ pub enum Formula {
     },
     Cosine,
     Correlation,
-    Seuclidean { variances: Vec<f64> },
-    Mahalanobis { inverse_covariance: Vec<f64> },
+    Seuclidean {
+        variances: Vec<f64>,
+    },
+    Mahalanobis {
+        inverse_covariance: Vec<f64>,
+    },
     Haversine,
     GreatCircle,
     Hamming,
@@ -64,10 +68,25 @@ pub enum Family {
 impl Formula {
     /// Every formula that takes no parameter.
     pub const PLAIN: [Self; 19] = [
-        Self::Euclidean, Self::Sqeuclidean, Self::Manhattan, Self::Chebyshev, Self::Cosine,
-        Self::Correlation, Self::Haversine, Self::GreatCircle, Self::Hamming, Self::Jaccard,
-        Self::Canberra, Self::Rogerstanimoto, Self::Sokalmichener, Self::Sokalsneath,
-        Self::Braycurtis, Self::Dice, Self::Russellrao, Self::Yule, Self::NanEuclidean,
+        Self::Euclidean,
+        Self::Sqeuclidean,
+        Self::Manhattan,
+        Self::Chebyshev,
+        Self::Cosine,
+        Self::Correlation,
+        Self::Haversine,
+        Self::GreatCircle,
+        Self::Hamming,
+        Self::Jaccard,
+        Self::Canberra,
+        Self::Rogerstanimoto,
+        Self::Sokalmichener,
+        Self::Sokalsneath,
+        Self::Braycurtis,
+        Self::Dice,
+        Self::Russellrao,
+        Self::Yule,
+        Self::NanEuclidean,
     ];
 
     /// The name that scikit-learn or SciPy gives it.
@@ -106,8 +125,14 @@ impl Formula {
         match self {
             Minkowski { p, .. } if *p < 1.0 => Family::Unstructured,
             Euclidean | Sqeuclidean | Manhattan | Chebyshev | Minkowski { .. } => Family::Minkowski,
-            Cosine | Correlation | Seuclidean { .. } | Mahalanobis { .. } | Haversine | GreatCircle => Family::Embedded,
-            Hamming | Jaccard | Canberra | Rogerstanimoto | Sokalmichener | Sokalsneath | Callable(_) => Family::Triangle,
+            Cosine
+            | Correlation
+            | Seuclidean { .. }
+            | Mahalanobis { .. }
+            | Haversine
+            | GreatCircle => Family::Embedded,
+            Hamming | Jaccard | Canberra | Rogerstanimoto | Sokalmichener | Sokalsneath
+            | Callable(_) => Family::Triangle,
             Braycurtis | Dice | Russellrao | Yule | NanEuclidean => Family::Unstructured,
         }
     }

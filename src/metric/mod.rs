@@ -4,15 +4,17 @@ mod domain;
 mod embed;
 mod factor;
 mod formula;
+mod moments;
 mod norm;
 mod reference;
 
-pub use domain::{Inspector, LARGEST_MAGNITUDE};
-pub use embed::{Gauge, UNDERFLOW};
+pub use domain::{Inspector, LARGEST_MAGNITUDE, check_magnitude};
+pub use embed::{Embedded, Gauge, UNDERFLOW};
 use factor::Factor;
 pub use formula::{Callback, Family, Formula};
+pub use moments::Moments;
 pub use norm::{Norm, Scale, Space};
-pub use reference::{Padded, angular_distance, scaled_power_sum};
+pub use reference::{Padded, normalise};
 
 use crate::error::ensure;
 use crate::points::Points;
@@ -45,7 +47,10 @@ impl Metric {
         let mut metric = Self { formula, dim, periods: vec![], weights: vec![], factor: None };
         let one_each = |name: &str, values: &[f64]| -> Result<()> {
             let len = values.len();
-            ensure!(len == dim, "{name} must have one value for each of the {dim} columns, not {len}");
+            ensure!(
+                len == dim,
+                "{name} must have one value for each of the {dim} columns, not {len}"
+            );
             Ok(())
         };
         match &metric.formula {
@@ -53,7 +58,10 @@ impl Metric {
                 ensure!(*p > 0.0, "p must be greater than 0, not {p}");
                 if let Some(w) = w {
                     one_each("w", w)?;
-                    ensure!(w.iter().all(|w| (0.0..=LARGEST_MAGNITUDE).contains(w)), "w must be finite and cannot contain negative weights");
+                    ensure!(
+                        w.iter().all(|w| (0.0..=LARGEST_MAGNITUDE).contains(w)),
+                        "w must be finite and cannot contain negative weights"
+                    );
                     metric.weights.clone_from(w);
                 }
             }
@@ -72,7 +80,10 @@ impl Metric {
             }
             Formula::Haversine | Formula::GreatCircle => {
                 let name = metric.formula.name();
-                ensure!(dim == 2, "{name} is only valid in 2 dimensions, latitude and longitude, but X has {dim} columns");
+                ensure!(
+                    dim == 2,
+                    "{name} is only valid in 2 dimensions, latitude and longitude, but X has {dim} columns"
+                );
             }
             _ => {}
         }
@@ -89,7 +100,10 @@ impl Metric {
         let (dim, name) = (self.dim, self.formula.name());
         let plain = self.formula.family() == Family::Minkowski && self.factor.is_none();
         ensure!(plain, "boxsize needs a Minkowski metric without weights, not {name}");
-        ensure!(lengths.len() == dim, "boxsize must be a number or one for each of the {dim} columns");
+        ensure!(
+            lengths.len() == dim,
+            "boxsize must be a number or one for each of the {dim} columns"
+        );
         let open = |length: f64| length == 0.0 || length == f64::INFINITY;
         ensure!(
             lengths.iter().all(|&l| open(l) || (1e-100..=LARGEST_MAGNITUDE).contains(&l)),
@@ -129,7 +143,12 @@ impl Metric {
     /// ```
     pub fn distance(&self, x: &[f64], y: &[f64]) -> Result<f64> {
         let (dim, run) = (self.dim, Run::new(1));
-        ensure!(x.len() == dim && y.len() == dim, "x and y must both have {dim} coordinates, not {} and {}", x.len(), y.len());
+        ensure!(
+            x.len() == dim && y.len() == dim,
+            "x and y must both have {dim} coordinates, not {} and {}",
+            x.len(),
+            y.len()
+        );
         let [x, y] = [("x", x), ("y", y)].map(|(name, point)| -> Result<Padded> {
             let point = Points::new(point, dim);
             Inspector::new(self, point, name, &run).inspect_all()?;

@@ -43,7 +43,8 @@ impl Norm {
     pub fn between<S: Simd>(self, simd: S, x: &[f64], y: &[f64]) -> f64 {
         let mut sums = F64s::splat(simd, 0.0);
         for (x, y) in x.chunks_exact(LANES).zip(y.chunks_exact(LANES)) {
-            sums = self.join(sums, self.term(F64s::from_slice(simd, x) - F64s::from_slice(simd, y)));
+            sums =
+                self.join(sums, self.term(F64s::from_slice(simd, x) - F64s::from_slice(simd, y)));
         }
         self.scale().distance(self.join_lanes(sums))
     }
@@ -108,18 +109,24 @@ impl Space<'_> {
         match (self.norm, self.dim, self.periods.is_empty()) {
             (Norm::Euclidean, 3, true) => kernel(open(Norm::Euclidean, 3)),
             (Norm::Euclidean, 2, true) => kernel(open(Norm::Euclidean, 2)),
-            _ => outlined!(simd, match (self.norm, self.periods.is_empty()) {
-                (Norm::Euclidean, true) => kernel(open(Norm::Euclidean, self.dim)),
-                (Norm::Manhattan, true) => kernel(open(Norm::Manhattan, self.dim)),
-                (Norm::Chebyshev, true) => kernel(open(Norm::Chebyshev, self.dim)),
-                _ => kernel(*self),
-            }),
+            _ => outlined!(
+                simd,
+                match (self.norm, self.periods.is_empty()) {
+                    (Norm::Euclidean, true) => kernel(open(Norm::Euclidean, self.dim)),
+                    (Norm::Manhattan, true) => kernel(open(Norm::Manhattan, self.dim)),
+                    (Norm::Chebyshev, true) => kernel(open(Norm::Chebyshev, self.dim)),
+                    _ => kernel(*self),
+                }
+            ),
         }
     }
 
     /// `N` vectors of keys, from `gaps(axis)`.
     #[inline(always)]
-    pub fn keys<S: Simd, const N: usize>(&self, gaps: impl Fn(usize) -> [F64s<S>; N]) -> [F64s<S>; N] {
+    pub fn keys<S: Simd, const N: usize>(
+        &self,
+        gaps: impl Fn(usize) -> [F64s<S>; N],
+    ) -> [F64s<S>; N] {
         let mut keys = self.running_sum(0, &gaps);
         for first in 1..self.dim.min(LANES) {
             let sums = self.running_sum(first, &gaps);

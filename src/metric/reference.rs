@@ -10,7 +10,9 @@ use super::{Formula, Metric, Norm};
 use crate::Error;
 use crate::points::Points;
 use crate::pool::Run;
-use crate::simd::{F64s, LANES, Mask, Select, Simd, SimdBase, SimdFloat, math, outlined, sum_in_order};
+use crate::simd::{
+    F64s, LANES, Mask, Select, Simd, SimdBase, SimdFloat, math, outlined, sum_in_order,
+};
 
 /// The mean radius of the WGS 84 ellipsoid.
 pub const EARTH_RADIUS_KM: f64 = 6371.0088;
@@ -69,7 +71,7 @@ fn ratio(numerator: f64, denominator: f64) -> f64 {
 ///
 /// The difference is accurate for close vectors, and the product exact for orthogonal ones.
 #[inline(always)]
-pub fn angular_distance(dot: f64, squared_chord: f64) -> f64 {
+fn angular_distance(dot: f64, squared_chord: f64) -> f64 {
     if dot > 0.5 { squared_chord / 2.0 } else { (1.0 - dot).min(2.0) }
 }
 
@@ -77,7 +79,13 @@ pub fn angular_distance(dot: f64, squared_chord: f64) -> f64 {
 ///
 /// If that sum has overflowed or lost digits to underflow, the gaps are scaled to at most 1.
 #[inline(always)]
-pub fn scaled_power_sum<S: Simd>(simd: S, p: f64, plain_sum: f64, count: usize, gaps: impl Fn(usize) -> F64s<S>) -> f64 {
+fn scaled_power_sum<S: Simd>(
+    simd: S,
+    p: f64,
+    plain_sum: f64,
+    count: usize,
+    gaps: impl Fn(usize) -> F64s<S>,
+) -> f64 {
     let root = |sum: f64| match p {
         1.0 => sum,
         2.0 => sum.sqrt(),
@@ -105,11 +113,19 @@ pub fn scaled_power_sum<S: Simd>(simd: S, p: f64, plain_sum: f64, count: usize, 
     largest * root(sum_in_order(sums))
 }
 
+/// Scales a padded point to unit length, unless it is zero.
 #[inline(always)]
-fn normalise<S: Simd>(simd: S, x: &mut [f64]) {
+pub fn normalise<S: Simd>(simd: S, x: &mut [f64]) {
     let y = &*x;
     let [squares] = sums!(simd, x, y => x * y);
-    let length = scaled_power_sum(simd, 2.0, squares, x.len() / LANES, #[inline(always)] |part| vector(simd, y, part));
+    let length = scaled_power_sum(
+        simd,
+        2.0,
+        squares,
+        x.len() / LANES,
+        #[inline(always)]
+        |part| vector(simd, y, part),
+    );
     if length > 0.0 {
         x.iter_mut().for_each(|value| *value /= length);
     }
@@ -146,7 +162,8 @@ impl Metric {
                     point[..self.dim].iter_mut().for_each(|value| *value -= mean);
                     normalise(simd, point);
                 }
-                Jaccard | Rogerstanimoto | Sokalmichener | Sokalsneath | Dice | Russellrao | Yule => {
+                Jaccard | Rogerstanimoto | Sokalmichener | Sokalsneath | Dice | Russellrao
+                | Yule => {
                     point.iter_mut().for_each(|value| *value = f64::from(*value != 0.0));
                 }
                 _ => {}
@@ -177,7 +194,10 @@ impl Metric {
                 Haversine => central_angle(x, y, 1.0),
                 GreatCircle => EARTH_RADIUS_KM * central_angle(x, y, 1_f64.to_radians()),
                 Hamming => sums!(simd, x, y => where_true(x.simd_ne(y), one))[0] / dim,
-                Canberra => sums!(simd, x, y => where_true(x.simd_ne(y), (x - y).abs() / (x.abs() + y.abs())))[0],
+                Canberra => {
+                    sums!(simd, x, y => where_true(x.simd_ne(y), (x - y).abs() / (x.abs() + y.abs())))
+                        [0]
+                }
                 Braycurtis => {
                     let [gaps, sizes] = sums!(simd, x, y => (x - y).abs(), x.abs() + y.abs());
                     ratio(gaps, sizes)
@@ -185,9 +205,14 @@ impl Metric {
                 NanEuclidean => {
                     let [squares, missing] = sums!(simd, x, y =>
                         where_true(!(x - y).is_nan(), (x - y) * (x - y)), where_true((x - y).is_nan(), one));
-                    if missing == dim { f64::INFINITY } else { (squares * (dim / (dim - missing))).sqrt() }
+                    if missing == dim {
+                        f64::INFINITY
+                    } else {
+                        (squares * (dim / (dim - missing))).sqrt()
+                    }
                 }
-                Jaccard | Rogerstanimoto | Sokalmichener | Sokalsneath | Dice | Russellrao | Yule => {
+                Jaccard | Rogerstanimoto | Sokalmichener | Sokalsneath | Dice | Russellrao
+                | Yule => {
                     let [both, in_x, in_y] = sums!(simd, x, y => x * y, x, y);
                     self.of_counts(both, in_x - both, in_y - both)
                 }
@@ -198,7 +223,14 @@ impl Metric {
 
     /// The reference distances from a prepared query to the `wanted` lanes of prepared points.
     #[inline(always)]
-    pub(crate) fn to_each<S: Simd>(&self, simd: S, query: &[f64], points: &[Padded], wanted: u8, run: &Run) -> F64s<S> {
+    pub(crate) fn to_each<S: Simd>(
+        &self,
+        simd: S,
+        query: &[f64],
+        points: &[Padded],
+        wanted: u8,
+        run: &Run,
+    ) -> F64s<S> {
         let mut distances = [0.0; LANES];
         for lane in crate::simd::ones(wanted) {
             distances[lane] = self.between(simd, query, &points[lane], run);
@@ -215,7 +247,9 @@ impl Metric {
             Formula::Dice => ratio(unequal, 2.0 * both + unequal),
             Formula::Sokalsneath => ratio(unequal, both / 2.0 + unequal),
             Formula::Russellrao => (dim - both) / dim,
-            Formula::Yule => ratio(2.0 * only_x * only_y, both * (dim - both - unequal) + only_x * only_y),
+            Formula::Yule => {
+                ratio(2.0 * only_x * only_y, both * (dim - both - unequal) + only_x * only_y)
+            }
             _ => 2.0 * unequal / (dim + unequal),
         }
     }
@@ -240,7 +274,11 @@ impl Metric {
                 2.0 => Norm::Euclidean.term(gaps),
                 _ => math::pow(gaps, p),
             };
-            sums += if self.weights.is_empty() { powers } else { powers * vector(simd, &self.weights, part) };
+            sums += if self.weights.is_empty() {
+                powers
+            } else {
+                powers * vector(simd, &self.weights, part)
+            };
         }
         sum_in_order(sums)
     }
@@ -248,10 +286,17 @@ impl Metric {
     #[inline(always)]
     fn power_sum<S: Simd>(&self, simd: S, x: &[f64], y: &[f64], p: f64) -> f64 {
         let plain_sum = if p.is_finite() { self.plain_sum(simd, x, y, p) } else { 0.0 };
-        scaled_power_sum(simd, p, plain_sum, x.len() / LANES, #[inline(always)] |part| match &self.factor {
-            Some(factor) => factor.image(simd, x, Some(y), part * LANES),
-            None => self.gaps(simd, x, y, part),
-        })
+        scaled_power_sum(
+            simd,
+            p,
+            plain_sum,
+            x.len() / LANES,
+            #[inline(always)]
+            |part| match &self.factor {
+                Some(factor) => factor.image(simd, x, Some(y), part * LANES),
+                None => self.gaps(simd, x, y, part),
+            },
+        )
     }
 
     /// The Euclidean length of the image of `x - y`.
@@ -262,9 +307,14 @@ impl Metric {
         for first in (0..x.len()).step_by(LANES) {
             sums += Norm::Euclidean.term(factor.image(simd, x, Some(y), first));
         }
-        scaled_power_sum(simd, 2.0, sum_in_order(sums), x.len() / LANES, #[inline(always)] |part| {
-            factor.image(simd, x, Some(y), part * LANES)
-        })
+        scaled_power_sum(
+            simd,
+            2.0,
+            sum_in_order(sums),
+            x.len() / LANES,
+            #[inline(always)]
+            |part| factor.image(simd, x, Some(y), part * LANES),
+        )
     }
 
     fn call(&self, x: &[f64], y: &[f64], run: &Run) -> f64 {
@@ -274,7 +324,9 @@ impl Metric {
         run.fail(match callback.distance(&x[..self.dim], &y[..self.dim]) {
             // Adding zero turns -0 into 0.
             Ok(distance) if distance >= 0.0 => return distance + 0.0,
-            Ok(other) => Error::Invalid(format!("metric must return a distance of at least 0, not {other}")),
+            Ok(other) => {
+                Error::Invalid(format!("metric must return a distance of at least 0, not {other}"))
+            }
             Err(error) => error,
         });
         f64::NAN

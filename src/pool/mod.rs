@@ -19,7 +19,7 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(40);
 const SPIN: Duration = Duration::from_micros(100);
 
 /// How far a call has come, in points built or queries answered.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[expect(missing_docs)]
 pub struct Progress {
     pub done: usize,
@@ -106,7 +106,8 @@ impl<'a> Run<'a> {
         {
             let mut last_watched = lock(&self.last_watched);
             if last_watched.get_or_insert_with(Instant::now).elapsed() >= WATCH_INTERVAL {
-                let progress = Progress { done: self.done.load(Relaxed), total: self.total.load(Relaxed) };
+                let progress =
+                    Progress { done: self.done.load(Relaxed), total: self.total.load(Relaxed) };
                 watcher(progress).unwrap_or_else(|error| self.fail(error));
                 *last_watched = Some(Instant::now());
             }
@@ -120,7 +121,9 @@ impl<'a> Run<'a> {
         if !self.has_failed() {
             return Ok(());
         }
-        Err(lock(&self.failure).take().unwrap_or_else(|| Error::Invalid("the call has failed".into())))
+        Err(lock(&self.failure)
+            .take()
+            .unwrap_or_else(|| Error::Invalid("the call has failed".into())))
     }
 
     /// Runs a task for each item, in parallel if there are several.
@@ -168,7 +171,9 @@ impl<'a> Run<'a> {
         task: impl Fn(I::Item) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let mut results: Vec<Option<R>> = (0..items.len()).map(|_| None).collect();
-        self.for_each(items.zip(&mut results), |(item, result)| task(item).map(|r| *result = Some(r)))?;
+        self.for_each(items.zip(&mut results), |(item, result)| {
+            task(item).map(|r| *result = Some(r))
+        })?;
         Ok(results.into_iter().flatten().collect())
     }
 

@@ -58,6 +58,10 @@ fn usable_cores() -> usize {
         // OpenMP takes a list, of which the first is the outermost level.
         std::env::var(name).ok()?.split(',').next()?.trim().parse::<NonZero<usize>>().ok()
     };
-    let caps = [std::thread::available_parallelism().ok(), cap("OMP_NUM_THREADS"), cap("RAYON_NUM_THREADS")];
+    let caps = [
+        std::thread::available_parallelism().ok(),
+        cap("OMP_NUM_THREADS"),
+        cap("RAYON_NUM_THREADS"),
+    ];
     caps.into_iter().flatten().min().map_or(1, NonZero::get)
 }

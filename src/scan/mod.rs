@@ -54,7 +54,13 @@ struct Tile<'a, C> {
 
 impl Scans<'_> {
     /// Answers every query, or `only` some.
-    pub fn search<C: Collector>(&self, queries: Points, only: Option<&[u32]>, collector: &C, run: &Run) -> Result<()> {
+    pub fn search<C: Collector>(
+        &self,
+        queries: Points,
+        only: Option<&[u32]>,
+        collector: &C,
+        run: &Run,
+    ) -> Result<()> {
         /// Fills whole groups of the kernel at every level.
         const GROUP: usize = 30;
         const LARGEST_TILE: usize = 8 * GROUP;
@@ -63,13 +69,17 @@ impl Scans<'_> {
 
         let mut batch = only.map_or_else(|| (0..queries.len() as u32).collect(), <[u32]>::to_vec);
         let screened = self.metric.space().is_some();
-        let per_query = self.members[0].points.len() * (queries.dim + 16) * if screened { 1 } else { 16 };
-        let threads = (batch.len().saturating_mul(per_query) / WORTH_A_THREAD).clamp(1, run.threads);
+        let per_query = self.members.first().map_or(0, |first| first.points.len())
+            * (queries.dim + 16)
+            * if screened { 1 } else { 16 };
+        let threads =
+            (batch.len().saturating_mul(per_query) / WORTH_A_THREAD).clamp(1, run.threads);
         run.plan(batch.len());
         if threads > 1 && batch.len() < GROUP.min(6 * threads) {
             // So few queries are limited by memory traffic, which sharing the points divides.
             let shares = (0..threads).map(|number| Share { number, count: threads });
-            let tiles = run.map(shares, |share| Ok(self.pass(queries, &batch, share, collector, run)))?;
+            let tiles =
+                run.map(shares, |share| Ok(self.pass(queries, &batch, share, collector, run)))?;
             self.finish(tiles, run);
             return run.outcome();
         }
@@ -81,17 +91,18 @@ impl Scans<'_> {
         let size = batch.len().div_ceil(tiles).max(1);
         let size = if size > 2 * GROUP { size / GROUP * GROUP } else { size };
         run.for_each(batch.chunks(size), |tile| {
-            self.finish(vec![self.pass(queries, tile, Share { number: 0, count: 1 }, collector, run)], run);
+            self.finish(
+                vec![self.pass(queries, tile, Share { number: 0, count: 1 }, collector, run)],
+                run,
+            );
             Ok(())
         })
     }
 
     /// Puts the queries of each cell together.
     fn order(&self, queries: Points, batch: &mut [u32], run: &Run) -> Result<()> {
-        let (cells, Some(space)) = (&self.members[0].scan.cells, self.metric.space()) else { return Ok(()) };
-        if cells.len() == 1 {
-            return Ok(());
-        }
+        let cells = self.members.first().map_or(&[][..], |first| &first.scan.cells);
+        let Some(space) = self.metric.space().filter(|_| cells.len() > 1) else { return Ok(()) };
         run.for_each(batch.chunks_mut(1 << 12), |part| {
             let mut reader = Reader::new(self.metric, queries);
             part.sort_by_cached_key(|&query| {
@@ -101,9 +112,17 @@ impl Scans<'_> {
         })
     }
 
-    fn pass<'a, C: Collector>(&self, points: Points, queries: &'a [u32], share: Share, collector: &C, run: &Run) -> Tile<'a, C> {
+    fn pass<'a, C: Collector>(
+        &self,
+        points: Points,
+        queries: &'a [u32],
+        share: Share,
+        collector: &C,
+        run: &Run,
+    ) -> Tile<'a, C> {
         let prepared = vec![Padded::new(points.dim); queries.len()];
-        let mut tile = Tile { queries, prepared, collectors: vec![collector.clone(); queries.len()], share };
+        let mut tile =
+            Tile { queries, prepared, collectors: vec![collector.clone(); queries.len()], share };
         dispatch!(run.level, simd => {
             for ((&query, prepared), collector) in queries.iter().zip(&mut tile.prepared).zip(&mut tile.collectors) {
                 self.metric.prepare(simd, points, query as usize, prepared);
@@ -118,9 +137,11 @@ impl Scans<'_> {
 
     #[inline(always)]
     fn scan<S: Simd, C: Collector>(&self, simd: S, member: &Member, tile: &mut Tile<C>, run: &Run) {
-        let can_screen = member.scan.codes.is_some() || tile.queries.len() >= screened::FEWEST_FOR_FLOATS;
+        let can_screen =
+            member.scan.codes.is_some() || tile.queries.len() >= screened::FEWEST_FOR_FLOATS;
         match self.metric.space().filter(|space| can_screen && space.periods.is_empty()) {
-            Some(space) => screened::scan(simd, self, (member, space), tile, run).unwrap_or_else(|error| run.fail(error)),
+            Some(space) => screened::scan(simd, self, (member, space), tile, run)
+                .unwrap_or_else(|error| run.fail(error)),
             None => plain::scan(simd, self, member, tile, run),
         }
     }

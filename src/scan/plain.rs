@@ -7,7 +7,13 @@ use crate::pool::{Run, ranges};
 use crate::simd::{LANES, Simd, SimdBase, bits, counting, first_lanes};
 
 #[inline(always)]
-pub fn scan<S: Simd, C: Collector>(simd: S, scans: &Scans, member: &Member, tile: &mut Tile<C>, run: &Run) {
+pub fn scan<S: Simd, C: Collector>(
+    simd: S,
+    scans: &Scans,
+    member: &Member,
+    tile: &mut Tile<C>,
+    run: &Run,
+) {
     let (rows, metric) = (tile.share.of(0..member.points.len()), scans.metric);
     let mut points = vec![Padded::new(metric.dim()); LANES];
     let check_every = ((1 << 16) / (tile.queries.len() * metric.dim())).max(1);
@@ -20,8 +26,11 @@ pub fn scan<S: Simd, C: Collector>(simd: S, scans: &Scans, member: &Member, tile
             metric.prepare(simd, member.points, first + lane, point);
         }
         let positions = counting(simd, member.base + first as u32);
-        for ((&query, prepared), collector) in tile.queries.iter().zip(&tile.prepared).zip(&mut tile.collectors) {
-            let allowed = scans.filter.of_points(query as usize, positions, first_lanes(part.len()));
+        for ((&query, prepared), collector) in
+            tile.queries.iter().zip(&tile.prepared).zip(&mut tile.collectors)
+        {
+            let allowed =
+                scans.filter.of_points(query as usize, positions, first_lanes(part.len()));
             let distances = metric.to_each(simd, prepared, &points, allowed, run);
             let wanted = allowed & bits(distances.simd_le(collector.limit()));
             if wanted != 0 {

@@ -53,20 +53,38 @@ pub fn scan<S: Simd, C: Collector>(
     for cell in &member.scan.cells {
         let mut gaps = Vec::with_capacity(count);
         for query in &embedded {
-            let gap = space.norm.between(simd, query, &cell.centre) * (1.0 - 1e-6) - cell.radius * (1.0 + 1e-6);
+            let gap = space.norm.between(simd, query, &cell.centre) * (1.0 - 1e-6)
+                - cell.radius * (1.0 + 1e-6);
             gaps.push(if gap.is_finite() { gap.max(0.0) } else { 0.0 });
         }
         cells.push((gaps.iter().copied().fold(f64::INFINITY, f64::min), cell, gaps));
     }
     cells.sort_by(|a, b| a.0.total_cmp(&b.0));
 
-    let (probes, bars, crowded) = (vec![Probe::default(); count], vec![Bar::default(); count], vec![0; count]);
+    let (probes, bars, crowded) =
+        (vec![Probe::default(); count], vec![Bar::default(); count], vec![0; count]);
     let (coder, reader) = (Coder::new(space.dim), Reader::new(scans.metric, member.points));
-    let mut pass = Pass { scans, member, space, run, tile, embedded, probes, bars, refiners, crowded, active: vec![], coder, reader, floats: None };
+    let mut pass = Pass {
+        scans,
+        member,
+        space,
+        run,
+        tile,
+        embedded,
+        probes,
+        bars,
+        refiners,
+        crowded,
+        active: vec![],
+        coder,
+        reader,
+        floats: None,
+    };
     // Each query sees the cells that it lies in before those that it only might reach.
     for inside in [true, false] {
         for (_, cell, gaps) in &cells {
-            let concerned = |&at: &usize| (gaps[at] == 0.0) == inside && gaps[at] <= pass.refiners[at].limit;
+            let concerned =
+                |&at: &usize| (gaps[at] == 0.0) == inside && gaps[at] <= pass.refiners[at].limit;
             pass.active = (0..count).filter(concerned).collect();
             if !pass.active.is_empty() {
                 pass.cell(simd, cell)?;
@@ -84,7 +102,12 @@ impl<C: Collector> Pass<'_, '_, C> {
     #[inline(always)]
     fn cell<S: Simd>(&mut self, simd: S, cell: &Cell) -> Result<()> {
         let (blocks, dim) = (self.tile.share.of(cell.blocks.clone()), self.space.dim);
-        let mut tier = self.member.scan.codes.as_ref().map_or(Tier::Float(self.space.norm), |codes| codes.tier);
+        let mut tier = self
+            .member
+            .scan
+            .codes
+            .as_ref()
+            .map_or(Tier::Float(self.space.norm), |codes| codes.tier);
         self.code_queries(simd, tier, cell);
         // Stretches are visited out of order, since sorted points would each be the best so far.
         let stretch = ((1 << 10) / dim).clamp(2, 32) * if self.active.len() == 1 { 4 } else { 1 };
@@ -102,12 +125,17 @@ impl<C: Collector> Pass<'_, '_, C> {
                     self.relieve(simd, cell);
                 }
                 // Even a perfect screen passes a few times k of the points seen so far.
-                let unavoidable = 8.0 * self.tile.collectors[0].table().map_or(0, |table| table.k) as f64 / seen as f64;
+                let unavoidable = 8.0
+                    * self.tile.collectors[0].table().map_or(0, |table| table.k) as f64
+                    / seen as f64;
                 let break_even = dim as f64 / (2000.0 + 16.0 * dim as f64);
                 let share = passed as f64 / (BLOCK * self.active.len()) as f64;
                 needless = (needless + share - unavoidable - break_even).max(0.0);
             }
-            if needless > 0.5 && self.active.len() >= FEWEST_FOR_FLOATS && !matches!(tier, Tier::Float(_)) {
+            if needless > 0.5
+                && self.active.len() >= FEWEST_FOR_FLOATS
+                && !matches!(tier, Tier::Float(_))
+            {
                 tier = Tier::Float(self.space.norm);
                 self.code_queries(simd, tier, cell);
             }
@@ -124,7 +152,8 @@ impl<C: Collector> Pass<'_, '_, C> {
     fn code_queries<S: Simd>(&mut self, simd: S, tier: Tier, cell: &Cell) {
         for &at in &self.active {
             self.coder.code_query(simd, (tier, cell), &self.embedded[at], &mut self.probes[at]);
-            self.bars[at] = Bar::new(self.space.norm, &self.probes[at], self.refiners[at].limit * cell.unit);
+            self.bars[at] =
+                Bar::new(self.space.norm, &self.probes[at], self.refiners[at].limit * cell.unit);
         }
     }
 
@@ -148,8 +177,17 @@ impl<C: Collector> Pass<'_, '_, C> {
                 floats.block(0)
             }
         };
-        let mut probes = Probes { probes: &self.probes, bars: &self.bars, refiners: &mut self.refiners, active: &self.active };
-        Ok(screen(simd, Block { tier, words, terms, len, unit_length: 1.0 / cell.unit }, &mut probes))
+        let mut probes = Probes {
+            probes: &self.probes,
+            bars: &self.bars,
+            refiners: &mut self.refiners,
+            active: &self.active,
+        };
+        Ok(screen(
+            simd,
+            Block { tier, words, terms, len, unit_length: 1.0 / cell.unit },
+            &mut probes,
+        ))
     }
 
     /// Measures some points of each query that has many pending, which lowers its bar.
@@ -163,8 +201,13 @@ impl<C: Collector> Pass<'_, '_, C> {
             let pending = self.refiners[at].pending.len();
             if pending > self.crowded[at].max(quota.saturating_sub(1)) {
                 self.refine(simd, at, quota == 0 || pending > HOARD + 8 * quota);
-                self.crowded[at] = 2 * self.refiners[at].pending.len() + crate::knob(3, 2) * quota + 8;
-                self.bars[at] = Bar::new(self.space.norm, &self.probes[at], self.refiners[at].limit * cell.unit);
+                self.crowded[at] =
+                    2 * self.refiners[at].pending.len() + crate::knob(3, 2) * quota + 8;
+                self.bars[at] = Bar::new(
+                    self.space.norm,
+                    &self.probes[at],
+                    self.refiners[at].limit * cell.unit,
+                );
             }
         }
     }
@@ -175,7 +218,13 @@ impl<C: Collector> Pass<'_, '_, C> {
         outlined!(simd, {
             let (refiner, collector) = (&mut self.refiners[at], &mut self.tile.collectors[at]);
             let (query, point) = (&self.tile.prepared[at], &mut self.reader.prepared);
-            let mut rows = Rows { member: self.member, metric: self.scans.metric, run: self.run, query, point };
+            let mut rows = Rows {
+                member: self.member,
+                metric: self.scans.metric,
+                run: self.run,
+                query,
+                point,
+            };
             let filter = (&self.scans.filter, self.tile.queries[at] as usize);
             if all {
                 refiner.drain(simd, collector, &mut rows, filter);
@@ -189,7 +238,9 @@ impl<C: Collector> Pass<'_, '_, C> {
 /// Each of `0..count` once, in an order that soon covers the range evenly.
 fn scattered(count: usize) -> impl Iterator<Item = usize> {
     let span = count.next_power_of_two();
-    let reversed = move |number: usize| number.reverse_bits().checked_shr(usize::BITS - span.ilog2()).unwrap_or(0);
+    let reversed = move |number: usize| {
+        number.reverse_bits().checked_shr(usize::BITS - span.ilog2()).unwrap_or(0)
+    };
     (0..span).map(reversed).filter(move |&number| number < count)
 }
 

@@ -47,7 +47,13 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(metric: &'a Metric, points: Points<'a>) -> Self {
-        Self { metric, points, prepared: Padded::new(metric.dim()), embedded: Padded::new(metric.embedded_dim()), error: 0.0 }
+        Self {
+            metric,
+            points,
+            prepared: Padded::new(metric.dim()),
+            embedded: Padded::new(metric.embedded_dim()),
+            error: 0.0,
+        }
     }
 
     #[inline(always)]
@@ -175,6 +181,13 @@ impl Cell {
         let extent = typical(&gaps_from(Norm::Chebyshev, &centre, &members));
         let extent = if extent.is_normal() { extent.clamp(1e-140, 1e150) } else { 1.0 };
         let unit = libm::scalbn(1.0, -libm::ilogb(extent));
-        Self { centre, unit, step: (1.25 * extent * unit / 127.0) as f32, radius: 0.0, blocks: 0..0, len: 0 }
+        Self {
+            centre,
+            unit,
+            step: (1.25 * extent * unit / 127.0) as f32,
+            radius: 0.0,
+            blocks: 0..0,
+            len: 0,
+        }
     }
 }

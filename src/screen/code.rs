@@ -67,7 +67,14 @@ impl Tier {
 }
 
 /// What the bound needs of each point of a block besides its code.
-#[derive(Clone, Copy, zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable, zerocopy::KnownLayout)]
+#[derive(
+    Clone,
+    Copy,
+    zerocopy::FromBytes,
+    zerocopy::IntoBytes,
+    zerocopy::Immutable,
+    zerocopy::KnownLayout,
+)]
 #[repr(C)]
 pub struct Terms {
     pub base: [f32; BLOCK],
@@ -106,7 +113,11 @@ impl Blocks {
 
     pub fn iter_mut(&mut self) -> impl ExactSizeIterator<Item = (&mut [[i32; BLOCK]], &mut Terms)> {
         let aligned = self.aligned();
-        self.storage[aligned].as_chunks_mut().0.chunks_exact_mut(self.words_per_code).zip(&mut self.terms)
+        self.storage[aligned]
+            .as_chunks_mut()
+            .0
+            .chunks_exact_mut(self.words_per_code)
+            .zip(&mut self.terms)
     }
 
     pub fn bytes(&self) -> usize {
@@ -168,8 +179,16 @@ impl Coder {
     /// Takes up an embedded point. Returns its largest coordinate and a bound on its distance
     /// from the centre, in the cell's units, or `None` if it is wild.
     #[inline(always)]
-    pub fn centre<S: Simd>(&mut self, simd: S, cell: &Cell, norm: Norm, point: &Padded) -> Option<(f32, f32)> {
-        for ((residual, x), centre) in self.residual.iter_mut().zip(point.iter()).zip(cell.centre.iter()) {
+    pub fn centre<S: Simd>(
+        &mut self,
+        simd: S,
+        cell: &Cell,
+        norm: Norm,
+        point: &Padded,
+    ) -> Option<(f32, f32)> {
+        for ((residual, x), centre) in
+            self.residual.iter_mut().zip(point.iter()).zip(cell.centre.iter())
+        {
             *residual = ((x - centre) * cell.unit) as f32;
         }
         let (mut largest, mut lanes) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
@@ -190,12 +209,22 @@ impl Coder {
     /// With `clip`, the error leaves out what lies beyond the range. Clipping both points to one
     /// box never moves them apart on any axis, so the bound still holds.
     #[inline(always)]
-    fn quantise<S: Simd>(&mut self, simd: S, norm: Norm, (scale, range): (f32, i32), bias: i32, clip: bool) -> Quantised {
+    fn quantise<S: Simd>(
+        &mut self,
+        simd: S,
+        norm: Norm,
+        (scale, range): (f32, i32),
+        bias: i32,
+        clip: bool,
+    ) -> Quantised {
         /// Adding this rounds a small number to an integer, and leaves that in the low bits.
         const ROUNDER: f32 = (3 << 22) as f32;
         let (inverse, edge) = (1.0 / scale, range as f32);
-        let (mut sums, mut squares, mut errors) = (i32x16::splat(simd, 0), i32x16::splat(simd, 0), f32x16::splat(simd, 0.0));
-        for (values, bytes) in self.residual.chunks_exact(WIDTH).zip(self.bytes.chunks_exact_mut(WIDTH)) {
+        let (mut sums, mut squares, mut errors) =
+            (i32x16::splat(simd, 0), i32x16::splat(simd, 0), f32x16::splat(simd, 0.0));
+        for (values, bytes) in
+            self.residual.chunks_exact(WIDTH).zip(self.bytes.chunks_exact_mut(WIDTH))
+        {
             let mut values = f32x16::from_slice(simd, values);
             if clip {
                 values = values.max(-edge * scale).min(edge * scale);
@@ -204,20 +233,41 @@ impl Coder {
             errors = accumulate(norm, errors, values - (shifted - ROUNDER) * scale);
             let levels = shifted.to_bits().cast_signed() - ROUNDER.to_bits() as i32;
             (sums, squares) = (sums + levels, squares + levels * levels);
-            bytes.iter_mut().zip((levels + bias).to_array()).for_each(|(byte, level)| *byte = level as u8);
+            bytes
+                .iter_mut()
+                .zip((levels + bias).to_array())
+                .for_each(|(byte, level)| *byte = level as u8);
         }
-        Quantised { scale, sum: sums.reduce_sum(), squares: squares.reduce_sum(), error: self.length(norm, errors) }
+        Quantised {
+            scale,
+            sum: sums.reduce_sum(),
+            squares: squares.reduce_sum(),
+            error: self.length(norm, errors),
+        }
     }
 
     /// Codes the residual as bytes of at most `range`, which have `bias` added for [`Tier::Dot`].
     #[inline(always)]
-    fn code<S: Simd>(&mut self, simd: S, tier: Tier, cell: &Cell, size: Option<(f32, f32)>, (range, bias): (i32, i32)) -> Quantised {
+    fn code<S: Simd>(
+        &mut self,
+        simd: S,
+        tier: Tier,
+        cell: &Cell,
+        size: Option<(f32, f32)>,
+        (range, bias): (i32, i32),
+    ) -> Quantised {
         let (largest, length) = size.unwrap_or((0.0, 0.0));
         let mut code = match tier {
             Tier::Dot => {
                 // With very many columns, fewer levels keep a dot product within 32 bits.
                 let range = range.min((i32::MAX / self.dim as i32).isqrt());
-                self.quantise(simd, Norm::Euclidean, (largest.max(FLOOR) / range as f32, range), bias, false)
+                self.quantise(
+                    simd,
+                    Norm::Euclidean,
+                    (largest.max(FLOOR) / range as f32, range),
+                    bias,
+                    false,
+                )
             }
             Tier::Max => self.quantise(simd, Norm::Manhattan, (cell.step, 127), 128, true),
             Tier::Float(_) => Quantised { scale: 1.0, sum: 0, squares: 0, error: FLOOR },
@@ -230,7 +280,11 @@ impl Coder {
     /// The code's words.
     #[inline(always)]
     fn words(&self, tier: Tier) -> impl Iterator<Item = i32> {
-        let bytes = if matches!(tier, Tier::Float(_)) { zerocopy::IntoBytes::as_bytes(&*self.residual) } else { &self.bytes };
+        let bytes = if matches!(tier, Tier::Float(_)) {
+            zerocopy::IntoBytes::as_bytes(&*self.residual)
+        } else {
+            &self.bytes
+        };
         bytes.as_chunks().0.iter().map(|&word| i32::from_ne_bytes(word))
     }
 
@@ -253,7 +307,10 @@ impl Coder {
         outlined!(simd, {
             let size = self.centre(simd, cell, tier.norm(), point);
             let code = self.code(simd, tier, cell, size, (127, 128));
-            words.iter_mut().zip(self.words(tier)).for_each(#[inline(always)] |(words, word)| words[lane] = word);
+            words.iter_mut().zip(self.words(tier)).for_each(
+                #[inline(always)]
+                |(words, word)| words[lane] = word,
+            );
             let base = match tier {
                 Tier::Max => -self.byte_total(&code) * (1.0 + MARGIN),
                 _ if tier.norm() != Norm::Euclidean => 0.0,
@@ -267,15 +324,24 @@ impl Coder {
 
     /// Codes an embedded query.
     #[inline(always)]
-    pub fn code_query<S: Simd>(&mut self, simd: S, (tier, cell): (Tier, &Cell), query: &Padded, probe: &mut Probe) {
+    pub fn code_query<S: Simd>(
+        &mut self,
+        simd: S,
+        (tier, cell): (Tier, &Cell),
+        query: &Padded,
+        probe: &mut Probe,
+    ) {
         outlined!(simd, {
             let size = self.centre(simd, cell, tier.norm(), query);
-            let code = self.code(simd, tier, cell, size, (bytes::signed_range(simd).unwrap_or(0), 0));
+            let code =
+                self.code(simd, tier, cell, size, (bytes::signed_range(simd).unwrap_or(0), 0));
             probe.words.clear();
             probe.words.extend(self.words(tier).take(tier.words(self.dim)));
             (probe.start, probe.gain, probe.offset) = match tier {
                 // The start takes back what the points' bias of 128 adds.
-                Tier::Dot => (code.sum.wrapping_mul(-128), -2.0 * code.scale, squared_length(&code)),
+                Tier::Dot => {
+                    (code.sum.wrapping_mul(-128), -2.0 * code.scale, squared_length(&code))
+                }
                 Tier::Max => (0, 2.0 * (1.0 - MARGIN), -self.byte_total(&code) * (1.0 + MARGIN)),
                 Tier::Float(_) => (0, 1.0 - MARGIN - self.summing_error(), 0.0),
             };

@@ -65,12 +65,20 @@ pub fn screen<S: Simd>(simd: S, block: Block, queries: &mut Probes) -> usize {
         block
     };
     match block.tier {
-        Tier::Dot | Tier::Max if bytes::signed_range(simd).is_none() => unreachable!("no byte codes at this level"),
+        Tier::Dot | Tier::Max if bytes::signed_range(simd).is_none() => {
+            unreachable!("no byte codes at this level")
+        }
         Tier::Dot => outlined!(simd, in_groups(simd, with(Tier::Dot), queries)),
         Tier::Max => outlined!(simd, in_groups(simd, with(Tier::Max), queries)),
-        Tier::Float(Norm::Euclidean) => outlined!(simd, in_groups(simd, with(Tier::Float(Norm::Euclidean)), queries)),
-        Tier::Float(Norm::Manhattan) => outlined!(simd, in_groups(simd, with(Tier::Float(Norm::Manhattan)), queries)),
-        Tier::Float(Norm::Chebyshev) => outlined!(simd, in_groups(simd, with(Tier::Float(Norm::Chebyshev)), queries)),
+        Tier::Float(Norm::Euclidean) => {
+            outlined!(simd, in_groups(simd, with(Tier::Float(Norm::Euclidean)), queries))
+        }
+        Tier::Float(Norm::Manhattan) => {
+            outlined!(simd, in_groups(simd, with(Tier::Float(Norm::Manhattan)), queries))
+        }
+        Tier::Float(Norm::Chebyshev) => {
+            outlined!(simd, in_groups(simd, with(Tier::Float(Norm::Chebyshev)), queries))
+        }
     }
 }
 
@@ -151,13 +159,27 @@ fn sums<S: Simd, const V: usize, const Q: usize>(
 
 /// Adds one word of each point and of the query to the sums.
 #[inline(always)]
-fn step<S: Simd>(simd: S, tier: Tier, sums: i32x16<S>, points: i32x16<S>, query: i32x16<S>) -> i32x16<S> {
+fn step<S: Simd>(
+    simd: S,
+    tier: Tier,
+    sums: i32x16<S>,
+    points: i32x16<S>,
+    query: i32x16<S>,
+) -> i32x16<S> {
     match tier {
         Tier::Dot => bytes::add_dots(simd, sums, points.to_bytes(), query.to_bytes()),
-        Tier::Max => bytes::add_dots(simd, sums, points.to_bytes().max(query.to_bytes()), u8x64::splat(simd, 1)),
-        Tier::Float(norm) => {
-            accumulate(norm, sums.bitcast(), points.bitcast::<f32x16<S>>() - query.bitcast::<f32x16<S>>()).bitcast()
-        }
+        Tier::Max => bytes::add_dots(
+            simd,
+            sums,
+            points.to_bytes().max(query.to_bytes()),
+            u8x64::splat(simd, 1),
+        ),
+        Tier::Float(norm) => accumulate(
+            norm,
+            sums.bitcast(),
+            points.bitcast::<f32x16<S>>() - query.bitcast::<f32x16<S>>(),
+        )
+        .bitcast(),
     }
 }
 
@@ -184,9 +206,14 @@ fn admit<S: Simd>(
         let wanted = (passing >> (v * WIDTH)) as u16;
         passing ^= u64::from(wanted) << (v * WIDTH);
         let (error, key) = (f32x16::from_slice(simd, errors(v)), keys[v] + probe.offset);
-        let length = if block.tier.norm() == Norm::Euclidean { error.mul_add(error, key).max(0.0).sqrt() } else { key };
+        let length = if block.tier.norm() == Norm::Euclidean {
+            error.mul_add(error, key).max(0.0).sqrt()
+        } else {
+            key
+        };
         let (low, high) = (length * (1.0 - MARGIN) - (error + probe.error)).max(0.0).widen();
-        let rows = u32x16::from_slice(simd, &block.terms.rows[first + v * WIDTH..][..WIDTH]).split();
+        let rows =
+            u32x16::from_slice(simd, &block.terms.rows[first + v * WIDTH..][..WIDTH]).split();
         refiner.pending.push(simd, low * block.unit_length, rows.0, wanted as u8);
         refiner.pending.push(simd, high * block.unit_length, rows.1, (wanted >> 8) as u8);
     }

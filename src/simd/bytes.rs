@@ -24,18 +24,26 @@ pub fn signed_range<S: Simd>(simd: S) -> Option<i32> {
 ///
 /// Sums wrap around. Only for levels that have a [`signed_range`].
 #[inline(always)]
-pub fn add_dots<S: Simd>(simd: S, sums: i32x16<S>, unsigned: u8x64<S>, signed: u8x64<S>) -> i32x16<S> {
+pub fn add_dots<S: Simd>(
+    simd: S,
+    sums: i32x16<S>,
+    unsigned: u8x64<S>,
+    signed: u8x64<S>,
+) -> i32x16<S> {
     match simd.level() {
         #[cfg(target_arch = "x86_64")]
         fearless_simd::Level::Avx512(cpu) => {
-            let [unsigned, signed]: [u8x64<_>; 2] = [(*unsigned).simd_into(cpu), (*signed).simd_into(cpu)];
+            let [unsigned, signed]: [u8x64<_>; 2] =
+                [(*unsigned).simd_into(cpu), (*signed).simd_into(cpu)];
             (*dots_avx512(cpu, (*sums).simd_into(cpu), unsigned, signed)).simd_into(simd)
         }
         #[cfg(target_arch = "x86_64")]
         fearless_simd::Level::Avx2(cpu) => {
-            let [unsigned, signed]: [u8x64<_>; 2] = [(*unsigned).simd_into(cpu), (*signed).simd_into(cpu)];
+            let [unsigned, signed]: [u8x64<_>; 2] =
+                [(*unsigned).simd_into(cpu), (*signed).simd_into(cpu)];
             let (unsigned, signed) = (unsigned.split(), signed.split());
-            let dots = dots_avx2(cpu, unsigned.0, signed.0).combine(dots_avx2(cpu, unsigned.1, signed.1));
+            let dots =
+                dots_avx2(cpu, unsigned.0, signed.0).combine(dots_avx2(cpu, unsigned.1, signed.1));
             sums + SimdInto::<i32x16<S>, S>::simd_into(*dots, simd)
         }
         _ => unreachable!("no byte kernel for {:?}", (sums, unsigned, signed)),
@@ -48,7 +56,12 @@ use fearless_simd::{Avx2, Avx512, i32x8, kernel, u8x32};
 #[cfg(target_arch = "x86_64")]
 kernel!(
     #[inline(always)]
-    fn dots_avx512(cpu: Avx512, sums: i32x16<Avx512>, a: u8x64<Avx512>, b: u8x64<Avx512>) -> i32x16<Avx512> {
+    fn dots_avx512(
+        cpu: Avx512,
+        sums: i32x16<Avx512>,
+        a: u8x64<Avx512>,
+        b: u8x64<Avx512>,
+    ) -> i32x16<Avx512> {
         _mm512_dpbusd_epi32(sums.into(), a.into(), b.into()).simd_into(cpu)
     }
 );

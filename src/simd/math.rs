@@ -45,7 +45,8 @@ pub fn exp<S: Simd>(x: F64s<S>) -> F64s<S> {
     let rest = (within - exponent * LN_2_HEAD) - exponent * LN_2_TAIL;
     let power = F64s::from_bits((shifted.to_bits() + EXPONENT_BIAS) << MANTISSA_BITS);
     let result = polynomial(rest, const { inverse_factorials::<14>(0, 1) }) * power;
-    let extreme = x.simd_gt(0.0).select(F64s::splat(x.simd, f64::INFINITY), F64s::splat(x.simd, 0.0));
+    let extreme =
+        x.simd_gt(0.0).select(F64s::splat(x.simd, f64::INFINITY), F64s::splat(x.simd, 0.0));
     x.simd_eq(within).select(result, extreme)
 }
 
@@ -108,7 +109,8 @@ mod tests {
         for step in -3000..3000 {
             let x = f64::from(step) * 0.2345;
             let (base, angle) = (libm::exp(x * 0.3), x / 450.0);
-            let right = [libm::exp(x), libm::pow(base, 1.7), libm::pow(base, 2.5), libm::sin(angle)];
+            let right =
+                [libm::exp(x), libm::pow(base, 1.7), libm::pow(base, 2.5), libm::sin(angle)];
             let results: Vec<_> = (Level::available().into_iter())
                 .map(|level| {
                     dispatch!(level, simd => {

@@ -93,7 +93,11 @@ pub(crate) use dispatch;
 /// Vector code must be `#[inline(always)]` all the way up to one of these.
 macro_rules! outlined {
     ($simd:expr, $body:expr) => {
-        $crate::simd::call_outlined($simd, #[inline(always)] || $body)
+        $crate::simd::call_outlined(
+            $simd,
+            #[inline(always)]
+            || $body,
+        )
     };
 }
 pub(crate) use outlined;

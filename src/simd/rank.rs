@@ -43,7 +43,12 @@ pub fn count_smaller<S: Simd, const N: usize>(
 
 /// The upper half of the `k`-th smallest of the first `len <= N * WIDTH` values.
 #[inline(always)]
-pub fn kth_upper_half<S: Simd, const N: usize>(simd: S, values: &[f64], len: usize, k: usize) -> i32 {
+pub fn kth_upper_half<S: Simd, const N: usize>(
+    simd: S,
+    values: &[f64],
+    len: usize,
+    k: usize,
+) -> i32 {
     let (zero, last) = (i32x16::splat(simd, 0), i32x16::splat(simd, i32::MAX));
     let halves = each!(N, i => {
         let present = positions(simd, i * WIDTH).simd_lt(len as i32);
@@ -79,7 +84,13 @@ pub fn sort_distinct<S: Simd>(simd: S, values: &[i32], len: usize, sorted: &mut 
 
 /// Puts up to `count` values from the start of `some` at their ranks among `all`.
 #[inline(always)]
-fn place<S: Simd, const N: usize>(simd: S, all: &[i32], some: &[i32], count: usize, sorted: &mut [i32]) {
+fn place<S: Simd, const N: usize>(
+    simd: S,
+    all: &[i32],
+    some: &[i32],
+    count: usize,
+    sorted: &mut [i32],
+) {
     let vectors = each!(N, i => i32x16::from_slice(simd, &some[i * WIDTH..][..WIDTH]));
     let ranks = count_smaller(simd, vectors, all);
     let ranks = each!(N, i => ranks[i].to_array());

@@ -50,7 +50,13 @@ fn whole<'a, T>(columns: &'a mut [T], rows: &'a mut [u32], len: usize) -> Part<'
 }
 
 /// Fills the slots with the points in their given order.
-fn transpose<T: Float>(values: &[T], step: usize, mut rest: Part<T>, inspect: Inspect, run: &Run) -> Result<()> {
+fn transpose<T: Float>(
+    values: &[T],
+    step: usize,
+    mut rest: Part<T>,
+    inspect: Inspect,
+    run: &Run,
+) -> Result<()> {
     let (dim, step, mut parts) = (rest.columns.len(), step.max(64), Vec::new());
     while rest.rows.len() > step {
         let [part, after] = rest.split(step, step);
@@ -64,7 +70,10 @@ fn transpose<T: Float>(values: &[T], step: usize, mut rest: Part<T>, inspect: In
         inspect(rows.clone())?;
         part.rows.iter_mut().zip(rows).for_each(|(slot, row)| *slot = row as u32);
         for (axis, column) in part.columns.iter_mut().enumerate() {
-            column.iter_mut().zip(values.chunks_exact(dim)).for_each(|(slot, point)| *slot = point[axis]);
+            column
+                .iter_mut()
+                .zip(values.chunks_exact(dim))
+                .for_each(|(slot, point)| *slot = point[axis]);
         }
         Ok(())
     })
@@ -72,7 +81,8 @@ fn transpose<T: Float>(values: &[T], step: usize, mut rest: Part<T>, inspect: In
 
 /// Arranges the slots and returns the nodes, which do not depend on the number of threads.
 fn grow<T: Float>(part: Part<T>, rule: Rule, run: &Run) -> Result<Vec<Node>> {
-    let smallest_fork = (24_000 / part.columns.len()).max(rule.len / (8 * run.threads)).max(rule.leaf_size);
+    let smallest_fork =
+        (24_000 / part.columns.len()).max(rule.len / (8 * run.threads)).max(rule.leaf_size);
     run.plan(rule.len);
     let mut pieces = Vec::new();
     let mut level = vec![(Pending { slots: 0..rule.len, depth: 0, copies: false }, part)];
@@ -87,18 +97,27 @@ fn grow<T: Float>(part: Part<T>, rule: Rule, run: &Run) -> Result<Vec<Node>> {
         }
         let divided = run.map(forks.into_iter(), |(piece, pending, mut part)| {
             let tools = (&mut Misplaced::new(), run);
-            Ok((piece, dispatch!(run.level, simd => rule.divide(simd, &mut part, &pending, tools)), part))
+            Ok((
+                piece,
+                dispatch!(run.level, simd => rule.divide(simd, &mut part, &pending, tools)),
+                part,
+            ))
         })?;
         for (piece, (node, children), part) in divided {
-            let Some([first, second]) = children else { unreachable!("a fork is larger than a leaf") };
+            let Some([first, second]) = children else {
+                unreachable!("a fork is larger than a leaf")
+            };
             pieces[piece] = Piece::Fork(node, pieces.len() + level.len());
             let parts = part.split(first.slots.end, second.slots.start);
-            let from_start = |pending: Pending| Pending { slots: 0..pending.slots.len(), ..pending };
+            let from_start =
+                |pending: Pending| Pending { slots: 0..pending.slots.len(), ..pending };
             level.extend([first, second].map(from_start).into_iter().zip(parts));
         }
     }
     subtrees.sort_by_key(|(_, pending, _)| std::cmp::Reverse(pending.slots.len()));
-    let grown = run.map(subtrees.into_iter(), |(piece, pending, part)| Ok((piece, subtree(part, pending, rule, run)?)))?;
+    let grown = run.map(subtrees.into_iter(), |(piece, pending, part)| {
+        Ok((piece, subtree(part, pending, rule, run)?))
+    })?;
     let mut count = pieces.len();
     for (piece, nodes) in grown {
         count += nodes.len() - 1;
@@ -133,7 +152,13 @@ fn subtree<T: Float>(mut part: Part<T>, root: Pending, rule: Rule, run: &Run) ->
 }
 
 /// Puts a piece's root at `index` and all beneath it from `free` on. Returns the next free node.
-fn assemble(pieces: &[Piece], piece: usize, nodes: &mut [Node], index: usize, free: usize) -> usize {
+fn assemble(
+    pieces: &[Piece],
+    piece: usize,
+    nodes: &mut [Node],
+    index: usize,
+    free: usize,
+) -> usize {
     let to_children = (free - index) as u32;
     match &pieces[piece] {
         Piece::Fork(node, first) => {
@@ -142,7 +167,8 @@ fn assemble(pieces: &[Piece], piece: usize, nodes: &mut [Node], index: usize, fr
             assemble(pieces, first + 1, nodes, free + 1, next)
         }
         Piece::Subtree(subtree) => {
-            nodes[index] = Node { to_children: if subtree.len() > 1 { to_children } else { 0 }, ..subtree[0] };
+            nodes[index] =
+                Node { to_children: if subtree.len() > 1 { to_children } else { 0 }, ..subtree[0] };
             nodes[free..][..subtree.len() - 1].copy_from_slice(&subtree[1..]);
             free + subtree.len() - 1
         }

@@ -2,23 +2,24 @@
 //!
 //! Wrong coordinates or bounds can only give wrong answers, which is the checksum's concern.
 
-use super::{DEEPEST, Node, Tree, stride};
+use super::{DEEPEST, Node, Tree};
 
 impl Tree {
-    /// Whether the arrays have the sizes for `len` points, and the nodes form one shallow tree
-    /// whose leaves and pivots share out the slots.
+    /// Whether the nodes form one shallow tree whose leaves and pivots share out `len` slots.
     pub fn has_sound_nodes(&self, len: usize) -> bool {
-        let (nodes, region_len) = (&*self.nodes, self.shape.region_len(self.dim));
-        let values = crate::points::typed!(self.columns.floats(), values => values.len());
-        self.rows.len() == stride(len)
-            && Some(values) == self.dim.checked_mul(stride(len))
-            && Some(self.regions.len()) == nodes.len().checked_mul(region_len)
-            && nodes.first().is_some_and(|root| root.slots() == (0..len))
+        let nodes = &*self.nodes;
+        nodes.first().is_some_and(|root| root.slots() == (0..len))
             && self.check_beneath(nodes, 0, 1, 0) == Some(nodes.len())
     }
 
     /// Checks a node whose descendants must start at `free`, and returns where they end.
-    fn check_beneath(&self, nodes: &[Node], index: usize, free: usize, depth: usize) -> Option<usize> {
+    fn check_beneath(
+        &self,
+        nodes: &[Node],
+        index: usize,
+        free: usize,
+        depth: usize,
+    ) -> Option<usize> {
         let (node, slots) = (&nodes[index], nodes[index].slots());
         let sound = node.start <= node.end
             && (node.axis as usize) < self.dim
@@ -26,8 +27,10 @@ impl Tree {
             && (node.copies == 0 || !slots.is_empty());
         let Some(child) = node.children(index) else { return sound.then_some(free) };
         let [first, second] = nodes.get(child..child + 2)? else { return None };
-        let gap = node.pivot().map_or(first.end as usize..first.end as usize, |pivot| pivot..pivot + 1);
-        let tiled = first.slots() == (slots.start..gap.start) && second.slots() == (gap.end..slots.end);
+        let gap =
+            node.pivot().map_or(first.end as usize..first.end as usize, |pivot| pivot..pivot + 1);
+        let tiled =
+            first.slots() == (slots.start..gap.start) && second.slots() == (gap.end..slots.end);
         if !(sound && tiled && child == free && depth < DEEPEST && !slots.is_empty()) {
             return None;
         }

@@ -61,11 +61,21 @@ impl<T: Float> Fitter<'_, T> {
             (Shape::Box, None, ..) => kdtree::fit(simd, self.columns, node.slots(), &[], region),
             (Shape::Box, Some(child), ..) => {
                 let pivot = node.pivot().map_or(0..0, |pivot| pivot..pivot + 1);
-                kdtree::fit(simd, self.columns, pivot, &later[(child - 1) * len..][..2 * len], region);
+                kdtree::fit(
+                    simd,
+                    self.columns,
+                    pivot,
+                    &later[(child - 1) * len..][..2 * len],
+                    region,
+                );
             }
             _ if node.slots().len() > 1 << 12 && self.run.should_stop() => {}
-            (Shape::Ball, _, Some(space), _) => balltree::fit(simd, space, self.columns, (node.slots(), node.pivot()), region),
-            (Shape::Ball, _, None, Some(given)) if !node.slots().is_empty() => self.fit_by_reference(simd, node, given, region),
+            (Shape::Ball, _, Some(space), _) => {
+                balltree::fit(simd, space, self.columns, (node.slots(), node.pivot()), region)
+            }
+            (Shape::Ball, _, None, Some(given)) if !node.slots().is_empty() => {
+                self.fit_by_reference(simd, node, given, region)
+            }
             _ => {}
         }
     }
@@ -79,7 +89,8 @@ impl<T: Float> Fitter<'_, T> {
         region[..given.dim].copy_from_slice(&centre[..given.dim]);
         for &row in &self.rows[node.slots()] {
             self.metric.prepare(simd, given, row as usize, &mut point);
-            region[given.dim] = region[given.dim].max(self.metric.between(simd, &centre, &point, self.run));
+            region[given.dim] =
+                region[given.dim].max(self.metric.between(simd, &centre, &point, self.run));
         }
     }
 }

@@ -137,6 +137,13 @@ impl Tree {
         });
     }
 
+    /// The inverse of `rows`.
+    pub fn slots_by_row(&self) -> crate::Result<Vec<u32>> {
+        let mut slots = crate::memory::zeroed(self.len())?;
+        self.rows[..self.len()].iter().zip(0..).for_each(|(&row, slot)| slots[row as usize] = slot);
+        Ok(slots)
+    }
+
     /// The index and the depth of each node that has points, in preorder.
     pub fn preorder(&self) -> impl Iterator<Item = (usize, usize)> {
         let (nodes, mut stack) = (&*self.nodes, vec![(0, 0)]);
@@ -151,6 +158,9 @@ impl Tree {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.nodes) + size_of_val(&*self.regions) + size_of_val(&*self.rows) + self.columns.bytes().len()
+        size_of_val(&*self.nodes)
+            + size_of_val(&*self.regions)
+            + size_of_val(&*self.rows)
+            + self.columns.bytes().len()
     }
 }

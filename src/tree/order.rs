@@ -6,7 +6,14 @@ use crate::pool::Run;
 use crate::{Result, memory};
 
 /// A query, and the first slot of the leaf in whose cell it lies.
-#[derive(Clone, Copy, zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable, zerocopy::KnownLayout)]
+#[derive(
+    Clone,
+    Copy,
+    zerocopy::FromBytes,
+    zerocopy::IntoBytes,
+    zerocopy::Immutable,
+    zerocopy::KnownLayout,
+)]
 #[repr(C)]
 pub struct Homed {
     pub query: u32,
@@ -18,7 +25,12 @@ const TOGETHER: usize = 16;
 
 impl Tree {
     /// Sets the home of each of `batch`, and returns them sorted by it.
-    pub(super) fn order(&self, queries: Points, mut batch: Vec<Homed>, run: &Run) -> Result<Vec<Homed>> {
+    pub(super) fn order(
+        &self,
+        queries: Points,
+        mut batch: Vec<Homed>,
+        run: &Run,
+    ) -> Result<Vec<Homed>> {
         let nodes = &*self.nodes;
         run.for_each(batch.chunks_mut(1 << 12), |part| {
             for group in part.chunks_mut(TOGETHER) {
@@ -43,7 +55,8 @@ impl Tree {
 }
 
 fn descend<T: Float>(nodes: &[Node], values: &[T], dim: usize, group: &mut [Homed]) {
-    let starts: [usize; TOGETHER] = std::array::from_fn(|i| group[i.min(group.len() - 1)].query as usize * dim);
+    let starts: [usize; TOGETHER] =
+        std::array::from_fn(|i| group[i.min(group.len() - 1)].query as usize * dim);
     let mut indices = [0; TOGETHER];
     loop {
         let mut moved = 0;
@@ -54,7 +67,10 @@ fn descend<T: Float>(nodes: &[Node], values: &[T], dim: usize, group: &mut [Home
             moved |= node.to_children;
         }
         if moved == 0 {
-            return group.iter_mut().zip(indices).for_each(|(entry, index)| entry.home = nodes[index].start);
+            return group
+                .iter_mut()
+                .zip(indices)
+                .for_each(|(entry, index)| entry.home = nodes[index].start);
         }
     }
 }

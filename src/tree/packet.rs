@@ -30,7 +30,16 @@ impl<'a, S: Simd> Packet<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, metric: &'a Metric, run: &'a Run) -> Self {
         let coordinates = vec![F64s::splat(simd, 0.0); metric.embedded_dim()];
-        Self { simd, metric, run, space: metric.space(), queries: [0; LANES], lanes: 0, coordinates, prepared: vec![] }
+        Self {
+            simd,
+            metric,
+            run,
+            space: metric.space(),
+            queries: [0; LANES],
+            lanes: 0,
+            coordinates,
+            prepared: vec![],
+        }
     }
 
     #[inline(always)]
@@ -48,7 +57,8 @@ impl<'a, S: Simd> Packet<'a, S> {
 
     #[inline(always)]
     pub fn prepare(&mut self, queries: &Queries) {
-        self.prepared.resize_with(self.lanes.count_ones() as usize, || Padded::new(queries.given.dim));
+        self.prepared
+            .resize_with(self.lanes.count_ones() as usize, || Padded::new(queries.given.dim));
         for (prepared, &query) in self.prepared.iter_mut().zip(&self.queries) {
             self.metric.prepare(self.simd, queries.given, query as usize, prepared);
         }
@@ -56,16 +66,27 @@ impl<'a, S: Simd> Packet<'a, S> {
 
     /// For `N` nodes from `first` on, a key that none of their points is under.
     #[inline(always)]
-    pub fn near_keys<const N: usize>(&self, tree: &Member, first: usize, lanes: u8) -> [F64s<S>; N] {
+    pub fn near_keys<const N: usize>(
+        &self,
+        tree: &Member,
+        first: usize,
+        lanes: u8,
+    ) -> [F64s<S>; N] {
         let (regions, queries) = (&tree.regions[first * tree.region_len..], &*self.coordinates);
         match (&self.space, tree.shape) {
-            (Some(space), Shape::Box) => {
-                space.specialise(self.simd, #[inline(always)] |space| kdtree::near_keys(space, queries, regions))
+            (Some(space), Shape::Box) => space.specialise(
+                self.simd,
+                #[inline(always)]
+                |space| kdtree::near_keys(space, queries, regions),
+            ),
+            (Some(space), Shape::Ball) => space.specialise(
+                self.simd,
+                #[inline(always)]
+                |space| balltree::near_keys(space, queries, regions),
+            ),
+            (None, _) => {
+                outlined!(self.simd, each!(N, i => self.near_by_reference(tree, first + i, lanes)))
             }
-            (Some(space), Shape::Ball) => {
-                space.specialise(self.simd, #[inline(always)] |space| balltree::near_keys(space, queries, regions))
-            }
-            (None, _) => outlined!(self.simd, each!(N, i => self.near_by_reference(tree, first + i, lanes))),
         }
     }
 
@@ -77,7 +98,8 @@ impl<'a, S: Simd> Packet<'a, S> {
         let (mut centre, mut to_centre) = (Padded::new(dim), F64s::splat(self.simd, 0.0));
         centre[..dim].copy_from_slice(&region[..dim]);
         for lane in ones(lanes).filter(|_| !tree.nodes[index].slots().is_empty()) {
-            to_centre[lane] = self.metric.between(self.simd, &self.prepared[lane], &centre, self.run);
+            to_centre[lane] =
+                self.metric.between(self.simd, &self.prepared[lane], &centre, self.run);
         }
         balltree::nearest_length(to_centre, region[dim], SLACK)
     }
@@ -85,14 +107,19 @@ impl<'a, S: Simd> Packet<'a, S> {
     /// A key that none of a node's points is over.
     #[inline(always)]
     pub fn far_keys(&self, tree: &Member, index: usize) -> F64s<S> {
-        let (region, queries) = (&tree.regions[index * tree.region_len..][..tree.region_len], &*self.coordinates);
+        let (region, queries) =
+            (&tree.regions[index * tree.region_len..][..tree.region_len], &*self.coordinates);
         match (&self.space, tree.shape) {
-            (Some(space), Shape::Box) => {
-                space.specialise(self.simd, #[inline(always)] |space| kdtree::far_keys(space, queries, region))
-            }
-            (Some(space), Shape::Ball) => {
-                space.specialise(self.simd, #[inline(always)] |space| balltree::far_keys(space, queries, region))
-            }
+            (Some(space), Shape::Box) => space.specialise(
+                self.simd,
+                #[inline(always)]
+                |space| kdtree::far_keys(space, queries, region),
+            ),
+            (Some(space), Shape::Ball) => space.specialise(
+                self.simd,
+                #[inline(always)]
+                |space| balltree::far_keys(space, queries, region),
+            ),
             (None, _) => F64s::splat(self.simd, f64::INFINITY),
         }
     }
@@ -113,7 +140,13 @@ impl<'a, S: Simd> Packet<'a, S> {
     /// Calls `visit` with each of `count` slots from `start` on, and its keys from every lane.
     /// It may go on for three slots more.
     #[inline(always)]
-    pub fn for_each_slot(&self, tree: &Member, start: usize, count: usize, visit: impl FnMut(usize, F64s<S>)) {
+    pub fn for_each_slot(
+        &self,
+        tree: &Member,
+        start: usize,
+        count: usize,
+        visit: impl FnMut(usize, F64s<S>),
+    ) {
         const TOGETHER: usize = 4;
         let (simd, stride, queries) = (self.simd, tree.rows.len(), &*self.coordinates);
         let (Some(space), mut visit) = (&self.space, visit) else { return };

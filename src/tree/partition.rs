@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use crate::points::Float;
 use crate::pool::Run;
-use crate::simd::{F64s, LANES, Select, Simd, SimdBase, bits, compress, counting, first_lanes, mask};
+use crate::simd::{
+    F64s, LANES, Select, Simd, SimdBase, bits, compress, counting, first_lanes, mask,
+};
 
 /// The range of some values.
 #[derive(Clone, Copy)]
@@ -17,7 +19,8 @@ impl Extent {
     /// Looks at one vector in every `skip`.
     #[inline(always)]
     pub fn of<S: Simd, T: Float>(simd: S, column: &[T], slots: Range<usize>, skip: usize) -> Self {
-        let (mut low, mut high) = (F64s::splat(simd, f64::INFINITY), F64s::splat(simd, f64::NEG_INFINITY));
+        let (mut low, mut high) =
+            (F64s::splat(simd, f64::INFINITY), F64s::splat(simd, f64::NEG_INFINITY));
         if slots.is_empty() {
             return Self { low: low[0], high: high[0] };
         }
@@ -29,8 +32,10 @@ impl Extent {
         }
         // The last vector overlaps the one before it, or is masked if it is the only one.
         let at = slots.end.saturating_sub(LANES).max(slots.start);
-        let (values, present) = (T::load_padded(simd, &column[at..]), mask(simd, first_lanes(slots.end - at)));
-        let (low, high) = (present.select(low.min(values), low), present.select(high.max(values), high));
+        let (values, present) =
+            (T::load_padded(simd, &column[at..]), mask(simd, first_lanes(slots.end - at)));
+        let (low, high) =
+            (present.select(low.min(values), low), present.select(high.max(values), high));
         Self { low: low.reduce_min(), high: high.reduce_max() }
     }
 
@@ -67,14 +72,24 @@ impl<'a, T: Float> Part<'a, T> {
             let (front, back) = values.split_at_mut(after);
             (&mut front[..before], back)
         }
-        let (front, back) = self.columns.into_iter().map(|column| around(column, before, after)).unzip();
+        let (front, back) =
+            self.columns.into_iter().map(|column| around(column, before, after)).unzip();
         let rows = around(self.rows, before, after);
-        [Self { columns: front, rows: rows.0, first: self.first }, Self { columns: back, rows: rows.1, first: self.first + after }]
+        [
+            Self { columns: front, rows: rows.0, first: self.first },
+            Self { columns: back, rows: rows.1, first: self.first + after },
+        ]
     }
 
     /// How many of `slots` are below `threshold` on `axis`.
     #[inline(always)]
-    pub fn count_below<S: Simd>(&self, simd: S, slots: Range<usize>, axis: usize, threshold: f64) -> usize {
+    pub fn count_below<S: Simd>(
+        &self,
+        simd: S,
+        slots: Range<usize>,
+        axis: usize,
+        threshold: f64,
+    ) -> usize {
         let (column, mut count) = (&*self.columns[axis], 0);
         let mut vectors = column[slots.clone()].chunks_exact(LANES);
         for values in &mut vectors {
@@ -105,7 +120,8 @@ impl<'a, T: Float> Part<'a, T> {
                     let at = next[side];
                     let below = bits(T::load_padded(simd, &column[at..]).simd_lt(threshold));
                     let wrong = (below ^ belongs_below) & first_lanes(ends[side] - at);
-                    compress(simd, counting(simd, at as u32), wrong).store_slice(&mut lists[side][listed[side]..][..LANES]);
+                    compress(simd, counting(simd, at as u32), wrong)
+                        .store_slice(&mut lists[side][listed[side]..][..LANES]);
                     listed[side] += wrong.count_ones() as usize;
                     next[side] += LANES;
                 }
@@ -138,7 +154,9 @@ impl<'a, T: Float> Part<'a, T> {
         let middle = order[slot - slots.start];
         // Swapping only the misplaced keeps the result free of the selection's own order.
         let mut is_lesser = vec![false; slots.len()];
-        order[..slot - slots.start].iter().for_each(|&lesser| is_lesser[lesser as usize - slots.start] = true);
+        order[..slot - slots.start]
+            .iter()
+            .for_each(|&lesser| is_lesser[lesser as usize - slots.start] = true);
         is_lesser.swap(middle as usize - slots.start, slot - slots.start);
         self.swap(&[middle], &[slot as u32]);
         let lesser = |at: &u32| is_lesser[*at as usize - slots.start];

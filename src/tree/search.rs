@@ -61,13 +61,22 @@ pub struct Forest<'a> {
 
 impl Forest<'_> {
     /// Answers every query, or `only` some.
-    pub fn search<C: Collector>(&self, queries: Queries, only: Option<&[u32]>, collector: &C, run: &Run) -> Result<()> {
+    pub fn search<C: Collector>(
+        &self,
+        queries: Queries,
+        only: Option<&[u32]>,
+        collector: &C,
+        run: &Run,
+    ) -> Result<()> {
         /// Queries are ordered in slabs of this many, which bounds memory and the time to stop.
         const SLAB: usize = 1 << 22;
-        let (Some(first), count) = (self.members.first(), only.map_or(queries.given.len(), <[u32]>::len)) else {
+        let (Some(first), count) =
+            (self.members.first(), only.map_or(queries.given.len(), <[u32]>::len))
+        else {
             unreachable!("an index without points has no forest");
         };
-        let unordered = |at: usize| Homed { query: only.map_or(at as u32, |only| only[at]), home: 0 };
+        let unordered =
+            |at: usize| Homed { query: only.map_or(at as u32, |only| only[at]), home: 0 };
         if count == 1 {
             dispatch!(run.level, simd => self.answer(simd, &queries, &[unordered(0)], collector, run));
             return run.outcome();
@@ -77,11 +86,14 @@ impl Forest<'_> {
             let mut batch = memory::zeroed(slab.len())?;
             batch.iter_mut().zip(slab).for_each(|(entry, at)| *entry = unordered(at));
             let batch = first.tree.order(queries.embedded, batch, run)?;
-            run.for_each(batch.chunks(self.queries_per_task(batch.len(), collector, run)), |task| {
-                dispatch!(run.level, simd => self.answer(simd, &queries, task, collector, run));
-                run.advance(task.len());
-                Ok(())
-            })?;
+            run.for_each(
+                batch.chunks(self.queries_per_task(batch.len(), collector, run)),
+                |task| {
+                    dispatch!(run.level, simd => self.answer(simd, &queries, task, collector, run));
+                    run.advance(task.len());
+                    Ok(())
+                },
+            )?;
         }
         Ok(())
     }
@@ -91,19 +103,29 @@ impl Forest<'_> {
         const NANOSECONDS_PER_TASK: usize = 50_000;
         let tree = self.members[0].tree;
         let wanted = if collector.table().is_some() { collector.quota() } else { 64 };
-        let points_seen = ((4 * wanted + 32) << tree.dim.min(32).saturating_sub(2).div_ceil(2)).min(tree.len());
+        let points_seen =
+            ((4 * wanted + 32) << tree.dim.min(32).saturating_sub(2).div_ceil(2)).min(tree.len());
         let nanoseconds = 50 + points_seen * (tree.dim + 5) / 4;
         let fewest = NANOSECONDS_PER_TASK / nanoseconds;
         fewest.max(count / (32 * run.threads)).clamp(1, 1 << 12).next_multiple_of(LANES)
     }
 
     #[inline(always)]
-    fn answer<S: Simd, C: Collector>(&self, simd: S, queries: &Queries, task: &[Homed], collector: &C, run: &Run) {
+    fn answer<S: Simd, C: Collector>(
+        &self,
+        simd: S,
+        queries: &Queries,
+        task: &[Homed],
+        collector: &C,
+        run: &Run,
+    ) {
         let mut packet = Packet::new(simd, self.metric, run);
         let mut stack = Vec::with_capacity(15);
         let mut each_lane = EachLane::new(simd, self, collector);
         let mut all_lanes = None;
-        let table = collector.table().filter(|table| self.exact && table.k <= crate::knob(1, Network::<S>::LARGEST_K));
+        let table = collector.table().filter(|table| {
+            self.exact && self.trail.is_none() && table.k <= crate::knob(1, Network::<S>::LARGEST_K)
+        });
         for (number, group) in task.chunks(LANES).enumerate() {
             if number % 16 == 15 && run.should_stop() {
                 return;
@@ -113,8 +135,13 @@ impl Forest<'_> {
             }
             packet.load(queries, group);
             let spread = group[0].home.abs_diff(group[group.len() - 1].home) as usize;
-            if let Some(table) = table.filter(|_| group.len() > LANES / 2 && spread <= crate::knob(2, 96)) {
-                let visitor = all_lanes.get_or_insert_with(#[inline(always)] || AllLanes::new(simd, self, Network::new(simd, table)));
+            if let Some(table) =
+                table.filter(|_| group.len() > LANES / 2 && spread <= crate::knob(2, 96))
+            {
+                let visitor = all_lanes.get_or_insert_with(
+                    #[inline(always)]
+                    || AllLanes::new(simd, self, Network::new(simd, table)),
+                );
                 self.answer_together(&packet, visitor, &mut stack);
             } else {
                 each_lane.begin(&mut packet, queries);
@@ -125,7 +152,12 @@ impl Forest<'_> {
     }
 
     #[inline(always)]
-    fn answer_together<S: Simd>(&self, packet: &Packet<S>, visitor: &mut AllLanes<S>, stack: &mut Vec<Visit<S>>) {
+    fn answer_together<S: Simd>(
+        &self,
+        packet: &Packet<S>,
+        visitor: &mut AllLanes<S>,
+        stack: &mut Vec<Visit<S>>,
+    ) {
         outlined!(packet.simd, {
             visitor.network.begin(packet.simd, &packet.queries);
             self.walk(packet, visitor, stack);
@@ -134,9 +166,17 @@ impl Forest<'_> {
     }
 
     #[inline(always)]
-    fn walk<S: Simd>(&self, packet: &Packet<S>, visitor: &mut impl Visitor<S>, stack: &mut Vec<Visit<S>>) {
-        outlined!(packet.simd, for tree in self.members {
-            walk(packet, tree, visitor, stack);
-        });
+    fn walk<S: Simd>(
+        &self,
+        packet: &Packet<S>,
+        visitor: &mut impl Visitor<S>,
+        stack: &mut Vec<Visit<S>>,
+    ) {
+        outlined!(
+            packet.simd,
+            for tree in self.members {
+                walk(packet, tree, visitor, stack);
+            }
+        );
     }
 }

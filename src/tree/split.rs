@@ -47,7 +47,11 @@ impl Rule {
         tools: (&mut Misplaced, &Run),
     ) -> (Node, Option<[Pending; 2]>) {
         let (slots, first) = (pending.slots.clone(), part.first);
-        let mut node = Node { start: (first + slots.start) as u32, end: (first + slots.end) as u32, ..Node::default() };
+        let mut node = Node {
+            start: (first + slots.start) as u32,
+            end: (first + slots.end) as u32,
+            ..Node::default()
+        };
         let is_leaf = slots.len() <= self.leaf_size;
         if is_leaf && (self.split != Split::Pivot || slots.is_empty()) {
             if self.split == Split::Median && slots.len() == 1 {
@@ -63,13 +67,24 @@ impl Rule {
         }
         let too_deep = pending.depth + slots.len().ilog2() > self.len.ilog2() + SPARE_LEVELS;
         let by_value = self.split == Split::Auto && !copies && !too_deep;
-        let by_value = if by_value { cut_at_midpoint(simd, part, slots.clone(), (widest, extent), tools) } else { None };
+        let by_value = if by_value {
+            cut_at_midpoint(simd, part, slots.clone(), (widest, extent), tools)
+        } else {
+            None
+        };
         let cut = by_value.unwrap_or_else(|| {
-            let axis = if self.split == Split::Median { pending.depth as usize % part.columns.len() } else { widest };
-            let slot = slots.start + match self.split {
-                Split::Pivot if !too_deep => rank_nearest_the_mean(&part.columns[axis][slots.clone()]),
-                _ => slots.len() / 2,
+            let axis = if self.split == Split::Median {
+                pending.depth as usize % part.columns.len()
+            } else {
+                widest
             };
+            let slot = slots.start
+                + match self.split {
+                    Split::Pivot if !too_deep => {
+                        rank_nearest_the_mean(&part.columns[axis][slots.clone()])
+                    }
+                    _ => slots.len() / 2,
+                };
             if !copies {
                 part.select(slots.clone(), axis, slot);
             }
@@ -77,7 +92,8 @@ impl Rule {
             Cut { axis, threshold: part.columns[axis][slot].into(), before: slot, after }
         });
 
-        (node.axis, node.threshold, node.copies) = (cut.axis as u32, cut.threshold + 0.0, copies.into());
+        (node.axis, node.threshold, node.copies) =
+            (cut.axis as u32, cut.threshold + 0.0, copies.into());
         if cut.after > cut.before {
             node.after_pivot = (first + cut.after) as u32;
         }
@@ -88,7 +104,12 @@ impl Rule {
 
 /// The axis of widest spread. With `roughly`, a large node is judged by a sample.
 #[inline(always)]
-fn widest_axis<S: Simd, T: Float>(simd: S, part: &Part<T>, pending: &Pending, roughly: bool) -> (usize, Extent) {
+fn widest_axis<S: Simd, T: Float>(
+    simd: S,
+    part: &Part<T>,
+    pending: &Pending,
+    roughly: bool,
+) -> (usize, Extent) {
     let mut widest = (0, Extent { low: 0.0, high: 0.0 });
     let vectors = pending.slots.len() / LANES;
     let mut skip = if roughly { (vectors / (8 + vectors / 64)).max(1) } else { 1 };

@@ -8,7 +8,9 @@ use super::{BLOCK, Forest, Member, Node, Queries};
 use crate::collect::{Collector, Network, Refiner, Source, offer_copies};
 use crate::metric::{Padded, Scale};
 use crate::pool::lock;
-use crate::simd::{F64s, LANES, Select, Simd, SimdBase, bits, counting, each, mask, ones, outlined, u32x8};
+use crate::simd::{
+    F64s, LANES, Select, Simd, SimdBase, bits, counting, each, mask, ones, outlined, u32x8,
+};
 
 /// Gives each lane a collector of its own.
 pub struct EachLane<'a, S: Simd, C> {
@@ -25,7 +27,8 @@ pub struct EachLane<'a, S: Simd, C> {
 impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
     #[inline(always)]
     pub fn new(simd: S, forest: &'a Forest, prototype: &'a C) -> Self {
-        let (limits, point) = (F64s::splat(simd, 0.0), (!forest.exact).then(|| Padded::new(forest.metric.dim())));
+        let (limits, point) =
+            (F64s::splat(simd, 0.0), (!forest.exact).then(|| Padded::new(forest.metric.dim())));
         Self { forest, prototype, collectors: vec![], limits, refiners: vec![], point, leaves: 0 }
     }
 
@@ -45,11 +48,15 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
                 self.refiners.resize(self.collectors.len(), Refiner::new(self.forest.gauge, scale));
                 for lane in 0..count {
                     let error = queries.errors.get(packet.queries[lane] as usize).unwrap_or(&0.0);
-                    self.refiners[lane].begin(self.forest.gauge.with_error(*error), &self.collectors[lane]);
+                    self.refiners[lane]
+                        .begin(self.forest.gauge.with_error(*error), &self.collectors[lane]);
                 }
             });
         }
-        (0..count).for_each(#[inline(always)] |lane| self.follow(packet.simd, lane));
+        (0..count).for_each(
+            #[inline(always)]
+            |lane| self.follow(packet.simd, lane),
+        );
     }
 
     #[inline(always)]
@@ -69,7 +76,8 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
 
     #[inline(always)]
     fn follow(&mut self, simd: S, lane: usize) {
-        self.limits = mask(simd, 1 << lane).select(F64s::splat(simd, self.limit(lane)), self.limits);
+        self.limits =
+            mask(simd, 1 << lane).select(F64s::splat(simd, self.limit(lane)), self.limits);
     }
 
     /// Counts work, and now and then gives up if the call is to stop.
@@ -85,7 +93,13 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
     }
 
     #[inline(always)]
-    fn block(&mut self, packet: &Packet<S>, tree: &Member, (start, count): (usize, usize), lane: usize) {
+    fn block(
+        &mut self,
+        packet: &Packet<S>,
+        tree: &Member,
+        (start, count): (usize, usize),
+        lane: usize,
+    ) {
         let (simd, limit, query) = (packet.simd, self.limit(lane), packet.queries[lane] as usize);
         let keys = packet.keys_of_block(tree, start, lane);
         let passed = u32::from_le_bytes(each!(VECTORS, i => bits(keys[i].simd_le(limit))));
@@ -93,19 +107,35 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
         if wanted == 0 {
             return;
         }
-        let (collector, wanted, filter) = (&mut self.collectors[lane], wanted.to_le_bytes(), &self.forest.filter);
+        let (collector, wanted, filter) =
+            (&mut self.collectors[lane], wanted.to_le_bytes(), &self.forest.filter);
         if let (Some(refiner), Some(point)) = (self.refiners.get_mut(lane), &mut self.point) {
             outlined!(simd, {
                 for i in 0..VECTORS {
-                    refiner.pending.push(simd, keys[i], counting(simd, (start + i * LANES) as u32), wanted[i]);
+                    refiner.pending.push(
+                        simd,
+                        keys[i],
+                        counting(simd, (start + i * LANES) as u32),
+                        wanted[i],
+                    );
                 }
-                refiner.drain(simd, collector, &mut Slots { packet, lane, tree, point }, (filter, query));
+                refiner.drain(
+                    simd,
+                    collector,
+                    &mut Slots { packet, lane, tree, point },
+                    (filter, query),
+                );
             });
         } else {
             let rows = &tree.rows[start..][..BLOCK];
             for i in 0..VECTORS {
                 let positions = u32x8::from_slice(simd, &rows[i * LANES..][..LANES]) + tree.base;
-                collector.offer(simd, keys[i], positions, filter.of_points(query, positions, wanted[i]));
+                collector.offer(
+                    simd,
+                    keys[i],
+                    positions,
+                    filter.of_points(query, positions, wanted[i]),
+                );
             }
             collector.settle(simd);
         }
@@ -138,7 +168,7 @@ impl<S: Simd, C: Collector> Visitor<S> for EachLane<'_, S, C> {
             for lane in ones(lanes) {
                 self.block(packet, tree, (start, count), lane);
             }
-            self.note(packet, count);
+            self.note(packet, count * lanes.count_ones() as usize);
         }
     }
 
@@ -147,32 +177,48 @@ impl<S: Simd, C: Collector> Visitor<S> for EachLane<'_, S, C> {
         let (simd, rows) = (packet.simd, (&tree.rows[slots.clone()], tree.base));
         for lane in ones(lanes) {
             let key = match &mut self.point {
-                Some(point) => Slots { packet, lane, tree, point }.distance(simd, slots.start as u32),
+                Some(point) => {
+                    Slots { packet, lane, tree, point }.distance(simd, slots.start as u32)
+                }
                 None => packet.keys_of_block(tree, slots.start, lane)[0][0],
             };
             let collector = &mut self.collectors[lane];
-            offer_copies(simd, collector, key, rows, (&self.forest.filter, packet.queries[lane] as usize));
+            offer_copies(
+                simd,
+                collector,
+                key,
+                rows,
+                (&self.forest.filter, packet.queries[lane] as usize),
+            );
             if let Some(refiner) = self.refiners.get_mut(lane) {
                 refiner.follow(collector);
             }
             self.follow(simd, lane);
         }
-        self.note(packet, 1);
+        self.note(packet, lanes.count_ones() as usize);
     }
 
     #[inline(always)]
-    fn absorb(&mut self, tree: &Member, node: &Node, (near, far): (F64s<S>, F64s<S>), lanes: u8) -> u8 {
+    fn absorb(
+        &mut self,
+        tree: &Member,
+        node: &Node,
+        (near, far): (F64s<S>, F64s<S>),
+        lanes: u8,
+    ) -> u8 {
         let (rows, mut absorbed) = (&tree.rows[node.slots()], 0);
         for lane in ones(lanes) {
-            absorbed |= u8::from(self.collectors[lane].absorb(near[lane], far[lane], rows, tree.base)) << lane;
+            absorbed |=
+                u8::from(self.collectors[lane].absorb(near[lane], far[lane], rows, tree.base))
+                    << lane;
         }
         absorbed
     }
 
     #[inline(always)]
-    fn entered(&mut self, tree: &Member, index: usize) {
+    fn entered(&mut self, index: usize) {
         if let Some(trail) = self.forest.trail {
-            lock(trail).entered.push((tree.base, index));
+            lock(trail).entered.push(index);
         }
     }
 }
@@ -202,7 +248,9 @@ impl<P: Simd> Source for Slots<'_, P> {
     fn distance<S: Simd>(&mut self, simd: S, slot: u32) -> f64 {
         let Self { packet, tree, .. } = *self;
         match tree.given {
-            Some(given) => packet.metric.prepare(simd, given, tree.rows[slot as usize] as usize, self.point),
+            Some(given) => {
+                packet.metric.prepare(simd, given, tree.rows[slot as usize] as usize, self.point)
+            }
             None => tree.tree.read(slot as usize, self.point),
         }
         packet.metric.between(simd, &packet.prepared[self.lane], self.point, packet.run)
@@ -225,7 +273,13 @@ impl<'a, S: Simd> AllLanes<'a, S> {
 
     /// Returns the lanes that were allowed the point, and those that kept it.
     #[inline(always)]
-    fn insert(&mut self, packet: &Packet<S>, tree: &Member, (keys, slot): (F64s<S>, usize), lanes: u8) -> (u8, u8) {
+    fn insert(
+        &mut self,
+        packet: &Packet<S>,
+        tree: &Member,
+        (keys, slot): (F64s<S>, usize),
+        lanes: u8,
+    ) -> (u8, u8) {
         let (simd, position) = (packet.simd, tree.base + tree.rows[slot]);
         let wanted = lanes & bits(keys.simd_le(self.network.limits));
         let queries = u32x8::load_array(simd, packet.queries);
@@ -254,12 +308,18 @@ impl<S: Simd> Visitor<S> for AllLanes<'_, S> {
         for start in slots.clone().step_by(BLOCK) {
             let mut limits = mask(simd, lanes).select(self.network.limits, F64s::splat(simd, -1.0));
             let (queue, mut queued) = (&mut self.queue[..2 * BLOCK], 0);
-            packet.for_each_slot(tree, start, BLOCK.min(slots.end - start), #[inline(always)] |slot, keys| {
-                queue[queued % (2 * BLOCK)] = (keys, slot);
-                queued += usize::from((bits(keys.simd_le(limits)) != 0) & (slot < slots.end));
-                let bound = keys * growth;
-                limits = bound.simd_lt(limits).select(bound, limits);
-            });
+            packet.for_each_slot(
+                tree,
+                start,
+                BLOCK.min(slots.end - start),
+                #[inline(always)]
+                |slot, keys| {
+                    queue[queued % (2 * BLOCK)] = (keys, slot);
+                    queued += usize::from((bits(keys.simd_le(limits)) != 0) & (slot < slots.end));
+                    let bound = keys * growth;
+                    limits = bound.simd_lt(limits).select(bound, limits);
+                },
+            );
             for at in 0..queued {
                 self.insert(packet, tree, self.queue[at], lanes);
             }
@@ -269,7 +329,13 @@ impl<S: Simd> Visitor<S> for AllLanes<'_, S> {
     #[inline(always)]
     fn copies(&mut self, packet: &Packet<S>, tree: &Member, slots: Range<usize>, mut lanes: u8) {
         let mut keys = None;
-        packet.for_each_slot(tree, slots.start, 1, #[inline(always)] |_, slot_keys| keys = keys.or(Some(slot_keys)));
+        packet.for_each_slot(
+            tree,
+            slots.start,
+            1,
+            #[inline(always)]
+            |_, slot_keys| keys = keys.or(Some(slot_keys)),
+        );
         let Some(keys) = keys else { return };
         for slot in slots {
             lanes &= bits(keys.simd_le(self.network.limits));

@@ -28,11 +28,17 @@ pub trait Visitor<S: Simd> {
     fn copies(&mut self, packet: &Packet<S>, tree: &Member, slots: Range<usize>, lanes: u8);
 
     /// Takes a node whole for some of `lanes`, whose limits it lies within, and returns those.
-    fn absorb(&mut self, _tree: &Member, _node: &Node, _keys: (F64s<S>, F64s<S>), _lanes: u8) -> u8 {
+    fn absorb(
+        &mut self,
+        _tree: &Member,
+        _node: &Node,
+        _keys: (F64s<S>, F64s<S>),
+        _lanes: u8,
+    ) -> u8 {
         0
     }
 
-    fn entered(&mut self, _tree: &Member, _index: usize) {}
+    fn entered(&mut self, _index: usize) {}
 }
 
 /// A node to visit with some lanes, unless their limits have fallen under its keys by then.
@@ -46,14 +52,19 @@ pub struct Visit<S: Simd> {
 /// The record of a search for one query.
 #[derive(Default)]
 pub struct Trail {
-    /// The first position of the tree, and the index in it, of each node that was entered.
-    pub entered: Vec<(u32, usize)>,
+    /// The index of each node that was entered.
+    pub entered: Vec<usize>,
     /// The number of points whose key or distance was computed.
     pub points: usize,
 }
 
 #[inline(always)]
-pub fn walk<S: Simd>(packet: &Packet<S>, tree: &Member, visitor: &mut impl Visitor<S>, stack: &mut Vec<Visit<S>>) {
+pub fn walk<S: Simd>(
+    packet: &Packet<S>,
+    tree: &Member,
+    visitor: &mut impl Visitor<S>,
+    stack: &mut Vec<Visit<S>>,
+) {
     let [keys] = packet.near_keys(tree, 0, packet.lanes);
     stack.push(Visit { keys, index: 0, lanes: packet.lanes });
     while let Some(mut visit) = stack.pop() {
@@ -75,7 +86,7 @@ fn enter<S: Simd>(
 ) -> Visit<S> {
     let (Visit { keys, index, mut lanes }, nothing) = (visit, Visit { lanes: 0, ..visit });
     let node = &tree.nodes[index];
-    visitor.entered(tree, index);
+    visitor.entered(index);
     if visitor.absorbs() {
         let far = packet.far_keys(tree, index);
         let inside = lanes & bits(far.simd_le(visitor.limits()));
@@ -111,7 +122,8 @@ fn enter<S: Simd>(
     let torn = low.lanes & high.lanes;
     let for_low = torn & bits(packet.coordinates[node.axis as usize].simd_lt(node.threshold));
     let low_first = 2 * for_low.count_ones() >= torn.count_ones();
-    let (mut first, second, outvoted) = if low_first { (low, high, torn & !for_low) } else { (high, low, for_low) };
+    let (mut first, second, outvoted) =
+        if low_first { (low, high, torn & !for_low) } else { (high, low, for_low) };
     // A lane that is led away from its own side gathers poor neighbours and prunes little.
     if outvoted != 0 && visitor.keeps_own_order(node) {
         stack.push(Visit { lanes: outvoted, ..first });

@@ -1,0 +1,256 @@
+//! How an index maps to a manifest and arrays, and the checks on one that is read.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use zerocopy::IntoBytes;
+
+use super::Contents;
+use super::container::{Reader, Writer, verify};
+use crate::brute::Scan;
+use crate::index::{Blueprint, Ids, Index, MOST_ROWS, Part, Segment, Structure};
+use crate::metric::{Callback, Formula, Metric};
+use crate::points::Store;
+use crate::pool::Run;
+use crate::tree::{Tree, stride};
+use crate::{Error, Result};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Manifest {
+    index: Option<IndexEntry>,
+    attachment_size: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct IndexEntry {
+    blueprint: Blueprint,
+    metric: Formula,
+    dim: usize,
+    /// 0 for an open axis.
+    boxsize: Option<Vec<f64>>,
+    wide: bool,
+    next_id: i64,
+    segments: Vec<SegmentEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SegmentEntry {
+    len: usize,
+    /// `None` if the ids are listed.
+    first_id: Option<i64>,
+    weighted: bool,
+    has_removed: bool,
+    tiny: bool,
+    given: Option<FloatType>,
+    tree: Option<TreeEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TreeEntry {
+    nodes: usize,
+    columns: FloatType,
+    error: f64,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum FloatType {
+    F32,
+    F64,
+}
+
+impl FloatType {
+    fn of(store: &Store) -> Self {
+        if matches!(store, Store::F32(_)) { Self::F32 } else { Self::F64 }
+    }
+
+    fn read(self, reader: &mut Reader, count: usize, width: usize) -> Result<Store> {
+        match self {
+            Self::F32 => reader.array(count, width).map(Store::F32),
+            Self::F64 => reader.array(count, width).map(Store::F64),
+        }
+    }
+}
+
+pub fn write<'a>(index: Option<&'a Index>, attachment: Option<&'a [u8]>) -> Result<Writer<'a>> {
+    let mut arrays = Vec::new();
+    let index = index.map(|index| IndexEntry {
+        blueprint: index.blueprint,
+        metric: index.metric.formula().clone(),
+        dim: index.metric.dim(),
+        boxsize: index
+            .metric
+            .boxsize()
+            .map(|lengths| lengths.iter().map(|&l| if l.is_finite() { l } else { 0.0 }).collect()),
+        wide: index.wide,
+        next_id: index.next_id,
+        segments: index.parts.iter().map(|part| write_part(part, &mut arrays)).collect(),
+    });
+    arrays.extend(attachment);
+    Writer::new(&Manifest { index, attachment_size: attachment.map(<[u8]>::len) }, arrays)
+}
+
+fn write_part<'a>(
+    Part { segment, removed, .. }: &'a Part,
+    arrays: &mut Vec<&'a [u8]>,
+) -> SegmentEntry {
+    let first_id = match &segment.ids {
+        Ids::From(first) => Some(*first),
+        Ids::Listed(ids) => {
+            arrays.push(ids.as_bytes());
+            None
+        }
+    };
+    arrays.extend(segment.weights.as_deref().map(IntoBytes::as_bytes));
+    arrays.extend((!removed.is_empty()).then(|| removed.as_bytes()));
+    arrays.extend(segment.given.as_ref().map(Store::bytes));
+    let tree = segment.tree().map(|tree| {
+        arrays.extend([
+            tree.nodes.as_bytes(),
+            tree.regions.as_bytes(),
+            tree.rows.as_bytes(),
+            tree.columns.bytes(),
+        ]);
+        TreeEntry {
+            nodes: tree.nodes.len(),
+            columns: FloatType::of(&tree.columns),
+            error: segment.error,
+        }
+    });
+    let (weighted, has_removed, given) =
+        (segment.weights.is_some(), !removed.is_empty(), segment.given.as_ref().map(FloatType::of));
+    SegmentEntry {
+        len: segment.len,
+        first_id,
+        weighted,
+        has_removed,
+        tiny: segment.tiny,
+        given,
+        tree,
+    }
+}
+
+pub fn read(
+    mut reader: Reader,
+    callback: Option<Arc<dyn Callback>>,
+    run: &Run,
+) -> Result<Contents> {
+    let Manifest { index, attachment_size } = reader.manifest()?;
+    verify!(index.is_some() || attachment_size.is_some(), "it holds nothing");
+    let index = index
+        .map(|entry| read_index(entry, callback, &mut reader, run))
+        .transpose()
+        .map_err(|error| match error {
+            Error::Invalid(_) | Error::BadRow { .. } => Error::BadFile(error.to_string()),
+            other => other,
+        })?;
+    let attachment = attachment_size
+        .map(|size| reader.array::<u8>(size, 1))
+        .transpose()?
+        .map(|bytes| bytes.to_vec());
+    reader.finish()?;
+    Ok(Contents { index, attachment })
+}
+
+fn read_index(
+    mut entry: IndexEntry,
+    callback: Option<Arc<dyn Callback>>,
+    reader: &mut Reader,
+    run: &Run,
+) -> Result<Index> {
+    /// Far more than can ever be given out, and far from overflow.
+    const MOST_IDS: i64 = 1 << 62;
+    /// Each is several times smaller than the one before.
+    const MOST_SEGMENTS: usize = 64;
+    if let Formula::Callable(slot) = &mut entry.metric {
+        verify!(callback.is_some(), "its metric is a callable, which only a pickle can hold");
+        *slot = callback;
+    }
+    let IndexEntry { blueprint, wide, next_id, .. } = entry;
+    let mut metric = Metric::new(entry.metric, entry.dim)?;
+    if let Some(lengths) = &entry.boxsize {
+        metric = metric.periodic(lengths)?;
+    }
+    blueprint.check(&metric)?;
+    let rows =
+        entry.segments.iter().fold(0_usize, |rows, segment| rows.saturating_add(segment.len));
+    verify!(
+        rows <= MOST_ROWS
+            && entry.segments.len() <= MOST_SEGMENTS
+            && (0..MOST_IDS).contains(&next_id),
+        "it is past the limits"
+    );
+
+    let (mut parts, mut free_id) = (Vec::new(), 0);
+    for segment in entry.segments {
+        let part = read_part(segment, (&metric, blueprint), reader, run)?;
+        let (first, len) = (part.segment.id(0), part.segment.len);
+        let ascend =
+            !matches!(&part.segment.ids, Ids::Listed(ids) if !ids.is_sorted_by(|a, b| a < b));
+        verify!(
+            ascend && (free_id..next_id).contains(&first) && part.segment.id(len - 1) < next_id,
+            "its ids are out of order"
+        );
+        free_id = part.segment.id(len - 1) + 1;
+        parts.push(part);
+    }
+    Ok(Index { metric: Arc::new(metric), blueprint, parts, next_id, wide })
+}
+
+fn read_part(
+    entry: SegmentEntry,
+    (metric, blueprint): (&Metric, Blueprint),
+    reader: &mut Reader,
+    run: &Run,
+) -> Result<Part> {
+    let SegmentEntry { len, tiny, .. } = entry;
+    let ids = match entry.first_id {
+        Some(first) => Ids::From(first),
+        None => Ids::Listed(reader.array(len, 1)?),
+    };
+    let weights = entry.weighted.then(|| reader.array(len, 1)).transpose()?;
+    let removed = if entry.has_removed {
+        reader.array::<u64>(len.div_ceil(64), 1)?.to_vec()
+    } else {
+        Vec::new()
+    };
+    let gone: usize = removed.iter().map(|word| word.count_ones() as usize).sum();
+    let spare_bits = removed.get(len / 64).map_or(0, |word| word >> (len % 64));
+    verify!(
+        gone < len && spare_bits == 0,
+        "a segment has no live point, or removes one that it lacks"
+    );
+    let given = entry.given.map(|floats| floats.read(reader, len, metric.dim())).transpose()?;
+    verify!(
+        given.is_some() == Segment::keeps_given(metric, blueprint),
+        "its points do not suit its metric"
+    );
+
+    let (structure, error) = match (blueprint.shape(metric), entry.tree, &given) {
+        (None, None, Some(given)) => {
+            (Structure::Scan(Scan::build(given.points(metric.dim()), metric, run)?), 0.0)
+        }
+        (Some(shape), Some(TreeEntry { nodes, columns, error }), _) => {
+            let dim = metric.embedded_dim();
+            let tree = Tree {
+                shape,
+                dim,
+                nodes: reader.array(nodes, 1)?,
+                regions: reader.array(nodes, shape.region_len(dim))?,
+                rows: reader.array(stride(len), 1)?,
+                columns: columns.read(reader, stride(len), dim)?,
+            };
+            let checks: [fn(&Tree, usize) -> bool; 2] =
+                [Tree::has_sound_nodes, Tree::has_each_row_once];
+            let passed = run.map(checks.into_iter(), |check| Ok(check(&tree, len)))?;
+            verify!(passed == [true; 2], "its tree is malformed");
+            (Structure::Tree(tree), error)
+        }
+        _ => return Err(Error::BadFile("a segment does not suit the kind of index".into())),
+    };
+    Ok(Part::new(Segment { structure, given, len, ids, weights, error, tiny }, removed))
+}

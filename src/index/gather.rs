@@ -1,0 +1,116 @@
+//! Reading points back out of an index.
+
+use super::{Index, Part, Segment};
+use crate::points::{Float, Store, typed};
+use crate::pool::Run;
+use crate::{Result, memory};
+
+/// Some points of an index, in the order of their ids.
+#[expect(missing_docs)]
+pub struct Rows {
+    pub points: Store,
+    pub ids: Vec<i64>,
+    pub weights: Option<Vec<f64>>,
+}
+
+impl Index {
+    /// The live points.
+    pub fn rows(&self, run: &Run) -> Result<Rows> {
+        self.gather(&self.parts, |_| true, run)
+    }
+
+    /// The ids of the live points.
+    pub fn ids(&self) -> impl Iterator<Item = i64> {
+        self.parts.iter().flat_map(|part| part.live_rows().map(|row| part.segment.id(row)))
+    }
+
+    /// The weights of the live points, if any was given.
+    pub fn weights(&self) -> Option<impl Iterator<Item = f64>> {
+        let weights =
+            self.parts.iter().flat_map(|part| part.live_rows().map(|row| part.segment.weight(row)));
+        self.parts.iter().any(|part| part.segment.weights.is_some()).then_some(weights)
+    }
+
+    /// The points with these ids, in this order.
+    pub fn take(&self, ids: &[i64], run: &Run) -> Result<Store> {
+        ids.iter().try_for_each(|&id| self.find(id).map(drop))?;
+        let (mut distinct, dim) = (ids.to_vec(), self.metric.dim());
+        distinct.sort_unstable();
+        distinct.dedup();
+        let rows = self.gather(&self.parts, |id| distinct.binary_search(&id).is_ok(), run)?;
+        typed!(rows.points.floats(), values => {
+            let mut taken = memory::zeroed(ids.len().saturating_mul(dim))?;
+            for (point, &id) in taken.chunks_exact_mut(dim).zip(ids) {
+                point.copy_from_slice(&values[distinct.partition_point(|&other| other < id) * dim..][..dim]);
+            }
+            Ok(Float::store(taken.into()))
+        })
+    }
+
+    /// The live points of `parts` whose ids pass `keep`.
+    pub(super) fn gather(
+        &self,
+        parts: &[Part],
+        keep: impl Fn(i64) -> bool,
+        run: &Run,
+    ) -> Result<Rows> {
+        let mut chosen = Vec::new();
+        for part in parts {
+            let rows = part.live_rows().filter(|&row| keep(part.segment.id(row)));
+            chosen.push((&*part.segment, memory::collect(part.live, rows.map(|row| row as u32))?));
+        }
+        let each = || {
+            chosen
+                .iter()
+                .flat_map(|(segment, rows)| rows.iter().map(|&row| (*segment, row as usize)))
+        };
+        let len = chosen.iter().map(|(_, rows)| rows.len()).sum();
+        let weighted = parts.iter().any(|part| part.segment.weights.is_some());
+        Ok(Rows {
+            points: if self.wide {
+                self.read::<f64>(&chosen, len, run)?
+            } else {
+                self.read::<f32>(&chosen, len, run)?
+            },
+            ids: memory::collect(len, each().map(|(segment, row)| segment.id(row)))?,
+            weights: weighted
+                .then(|| memory::collect(len, each().map(|(segment, row)| segment.weight(row))))
+                .transpose()?,
+        })
+    }
+
+    fn read<T: Float>(
+        &self,
+        chosen: &[(&Segment, Vec<u32>)],
+        len: usize,
+        run: &Run,
+    ) -> Result<Store> {
+        let dim = self.metric.dim();
+        let mut points = memory::zeroed::<T>(len * dim)?;
+        let mut rest = &mut points[..];
+        for (segment, rows) in chosen {
+            let to;
+            (to, rest) = rest.split_at_mut(rows.len() * dim);
+            // Coordinate `axis` of a row is at `start + axis * axis_step`.
+            let (from, slots, axis_step) = match (&segment.given, segment.tree()) {
+                (Some(given), _) => (given, None, 1),
+                (None, Some(tree)) => (&tree.columns, Some(tree.slots_by_row()?), tree.rows.len()),
+                (None, None) => unreachable!("a scan keeps its points"),
+            };
+            let start = |row: u32| {
+                slots.as_ref().map_or(row as usize * dim, |slots| slots[row as usize] as usize)
+            };
+            let step = ((1 << 15) / dim).max(1);
+            run.for_each(to.chunks_mut(step * dim).zip(rows.chunks(step)), |(to, rows)| {
+                typed!(from.floats(), from => for (point, &row) in to.chunks_exact_mut(dim).zip(rows) {
+                    let from = &from[start(row)..];
+                    for (axis, coordinate) in point.iter_mut().enumerate() {
+                        *coordinate = T::round_from(from[axis * axis_step].widened());
+                    }
+                });
+                Ok(())
+            })?;
+        }
+        Ok(T::store(points.into()))
+    }
+}

@@ -1,0 +1,245 @@
+//! An index of dense points.
+//!
+//! An [`Index`] never changes: adding or removing points gives another, which shares all that it
+//! can. It is a short list of static segments, each several times smaller than the one before,
+//! and a mark for each removed point.
+
+mod auto;
+mod change;
+mod gather;
+mod outline;
+mod query;
+mod search;
+mod segment;
+
+use std::sync::Arc;
+
+pub use gather::Rows;
+pub use outline::{NodeView, Outline, Region, Trace};
+pub use search::Request;
+pub(crate) use segment::{Ids, Part, Segment, Structure};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::error::ensure;
+use crate::metric::{Family, Formula, Metric};
+use crate::points::{Floats, Points};
+use crate::pool::Run;
+use crate::tree::{Shape, Split};
+
+/// The most points that an index holds, and the most queries in a call.
+pub const MOST_ROWS: usize = (1 << 31) - 256;
+
+/// How an index is searched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs)]
+pub enum Kind {
+    KdTree,
+    BallTree,
+    Scan,
+}
+
+impl Kind {
+    /// Whether it takes the metrics of this family. A tree scans those that nothing bounds.
+    pub fn accepts(self, family: Family) -> bool {
+        self != Self::KdTree || family != Family::Triangle
+    }
+}
+
+/// How to build an index. Answers do not depend on it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Blueprint {
+    /// A tree or the scan.
+    pub kind: Kind,
+    /// How a tree divides its points.
+    pub split: Split,
+    /// The most points in a leaf, or `None` for the fastest.
+    pub leaf_size: Option<usize>,
+}
+
+impl Blueprint {
+    /// The fastest index of this kind.
+    pub fn of(kind: Kind) -> Self {
+        Self { kind, split: Split::Auto, leaf_size: None }
+    }
+
+    /// The most points in a leaf, for points of `dim` coordinates.
+    pub fn leaf_size(&self, dim: usize) -> usize {
+        self.leaf_size.unwrap_or(crate::knob(5, if dim <= 4 { 32 } else { 64 }))
+    }
+
+    /// The shape of the tree's nodes, or `None` if the points are scanned.
+    pub(crate) fn shape(&self, metric: &Metric) -> Option<Shape> {
+        match self.kind {
+            _ if metric.formula().family() == Family::Unstructured => None,
+            Kind::KdTree => Some(Shape::Box),
+            Kind::BallTree => Some(Shape::Ball),
+            Kind::Scan => None,
+        }
+    }
+
+    pub(crate) fn check(&self, metric: &Metric) -> Result<()> {
+        let (formula, kind) = (metric.formula(), self.kind);
+        ensure!(self.leaf_size != Some(0), "leaf_size must be at least 1, not 0");
+        ensure!(
+            matches!(
+                (self.split, kind),
+                (Split::Auto, _) | (Split::Median, Kind::KdTree) | (Split::Pivot, Kind::BallTree)
+            ),
+            "split must be \"auto\", or \"median\" for a KDTree, or \"pivot\" for a BallTree"
+        );
+        let name = formula.name();
+        ensure!(
+            kind.accepts(formula.family()),
+            "metric {name} is not valid for KDTree; use BallTree or BruteForce"
+        );
+        if let Formula::Minkowski { p, .. } = formula {
+            ensure!(
+                *p >= 1.0 || kind == Kind::Scan,
+                "p must be at least 1 for a tree, not {p}; use BruteForce"
+            );
+        }
+        ensure!(metric.boxsize().is_none() || kind == Kind::KdTree, "boxsize needs a KDTree");
+        Ok(())
+    }
+}
+
+/// Points with ids, ready to be searched. Cloning it copies no point.
+#[derive(Clone)]
+pub struct Index {
+    pub(crate) metric: Arc<Metric>,
+    pub(crate) blueprint: Blueprint,
+    /// In the order of their ids. Each has a live point.
+    pub(crate) parts: Vec<Part>,
+    pub(crate) next_id: i64,
+    /// Whether the index has been given a point that needs `f64`.
+    pub(crate) wide: bool,
+}
+
+impl Index {
+    /// Copies and indexes `points`, whose ids are their row numbers. Densities use the `weights`.
+    pub fn build(
+        points: Points,
+        weights: Option<&[f64]>,
+        metric: Metric,
+        blueprint: Blueprint,
+        run: &Run,
+    ) -> Result<Self> {
+        ensure!(!points.is_empty(), "X has no rows, and needs at least 1");
+        blueprint.check(&metric)?;
+        let wide = matches!(points.values, Floats::F64(_));
+        Self { metric: Arc::new(metric), blueprint, parts: Vec::new(), next_id: 0, wide }
+            .with(points, weights, run)
+    }
+
+    /// The same kd-tree under another Minkowski `p`, for which its boxes serve as well.
+    pub fn with_power(&self, p: f64) -> Result<Self> {
+        let plain =
+            self.metric.formula().family() == Family::Minkowski && !self.metric.moves_points();
+        ensure!(
+            plain && self.blueprint.kind == Kind::KdTree,
+            "p can change only in a Minkowski KDTree without weights"
+        );
+        let mut metric = Metric::new(Formula::Minkowski { p, w: None }, self.metric.dim())?;
+        self.blueprint.check(&metric)?;
+        if let Some(lengths) = self.metric.boxsize() {
+            metric = metric.periodic(lengths)?;
+        }
+        Ok(Self { metric: Arc::new(metric), ..self.clone() })
+    }
+
+    /// The metric.
+    #[inline]
+    pub fn metric(&self) -> &Metric {
+        &self.metric
+    }
+
+    /// How it was built.
+    pub fn blueprint(&self) -> Blueprint {
+        self.blueprint
+    }
+
+    /// The number of live points.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.parts.iter().map(|part| part.live).sum()
+    }
+
+    /// Whether every point has been removed.
+    pub fn is_empty(&self) -> bool {
+        self.parts.is_empty()
+    }
+
+    /// The id that the next point will get. It also marks an unfilled place in an answer.
+    pub fn next_id(&self) -> i64 {
+        self.next_id
+    }
+
+    /// The memory that its arrays take, mapped ones included.
+    pub fn bytes(&self) -> usize {
+        self.parts.iter().map(Part::bytes).sum()
+    }
+
+    /// The number of stored points, removed ones included.
+    #[inline]
+    fn positions(&self) -> usize {
+        self.parts.iter().map(|part| part.segment.len).sum()
+    }
+
+    /// The part that holds a position, and the row in it.
+    #[inline]
+    fn locate(&self, mut position: usize) -> Option<(&Part, usize)> {
+        for part in &self.parts {
+            match position.checked_sub(part.segment.len) {
+                Some(rest) => position = rest,
+                None => return Some((part, position)),
+            }
+        }
+        None
+    }
+
+    /// The number of the part that holds a live id, and the row in it.
+    fn find(&self, id: i64) -> Result<(usize, usize)> {
+        let mut parts = self.parts.iter().enumerate();
+        let live_row = |part: &Part| part.segment.row_of(id).filter(|&row| part.is_live(row));
+        parts
+            .find_map(|(number, part)| Some((number, live_row(part)?)))
+            .ok_or(crate::Error::UnknownId(id))
+    }
+
+    /// Turns the positions of an answer into ids.
+    #[inline]
+    fn name(&self, positions: &mut [isize], run: &Run) -> Result<()> {
+        // Ids ascend and lie under the next one, so if none has gone they are the positions.
+        if self.positions() as i64 == self.next_id {
+            return Ok(());
+        }
+        run.for_each(positions.chunks_mut(1 << 16), |positions| {
+            for position in positions {
+                *position = self
+                    .locate(*position as usize)
+                    .map_or(self.next_id, |(part, row)| part.segment.id(row))
+                    as isize;
+            }
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn check_columns(&self, points: Points) -> Result<()> {
+        let (given, stored) = (points.dim, self.metric.dim());
+        ensure!(
+            given == stored,
+            "X has {given} columns, but the dimension of the index is {stored}"
+        );
+        check_rows(points.len())
+    }
+}
+
+/// Refuses more rows than positions can number.
+#[inline]
+pub fn check_rows(rows: usize) -> Result<()> {
+    ensure!(rows <= MOST_ROWS, "X would make {rows} rows, and the limit is {MOST_ROWS}");
+    Ok(())
+}

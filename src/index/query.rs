@@ -1,0 +1,119 @@
+//! The queries that an index answers.
+
+use std::borrow::Cow;
+
+use super::search::Search;
+use super::{Index, Request};
+use crate::answer::{self, Listing, Neighbourhoods, Neighbours, Smoothing};
+use crate::collect::{Own, PerQuery};
+use crate::error::ensure;
+use crate::points::Points;
+use crate::pool::Run;
+use crate::{Result, memory};
+
+impl Index {
+    /// The `k` nearest points within `max_distance`. An unfilled place holds an infinite
+    /// distance and [`Index::next_id`].
+    #[inline]
+    pub fn nearest(
+        &self,
+        request: Request,
+        k: usize,
+        max_distance: PerQuery,
+        run: &Run,
+    ) -> Result<Neighbours> {
+        let search = Search::new(self, request, run)?;
+        answer::check_k(k, self.len(), request.points.is_none())?;
+        let mut nearest = answer::nearest(&search, k, max_distance, run)?;
+        search.index.name(&mut nearest.ids, run)?;
+        Ok(nearest)
+    }
+
+    /// The points whose distance is at most the radius.
+    pub fn within(
+        &self,
+        request: Request,
+        radii: PerQuery,
+        listing: Listing,
+        run: &Run,
+    ) -> Result<Neighbourhoods> {
+        let search = Search::new(self, request, run)?;
+        let mut lists = answer::within(&search, radii, listing, run)?;
+        search.index.name(&mut lists.ids, run)?;
+        Ok(lists)
+    }
+
+    /// How many points [`Index::within`] would list.
+    pub fn count(&self, request: Request, radii: PerQuery, run: &Run) -> Result<Vec<usize>> {
+        answer::count(&Search::new(self, request, run)?, radii, run)
+    }
+
+    /// Each two ids within `radius` of each other, the lower first, end to end.
+    pub fn pairs(&self, radius: f64, run: &Run) -> Result<Vec<isize>> {
+        let index = self.compacted(run)?;
+        let mut search = Search::new(&index, Request::default(), run)?;
+        search.own = Own::LaterOnly;
+        let Neighbourhoods { offsets, ids: later, .. } =
+            answer::within(&search, PerQuery::Same(radius), Listing::default(), run)?;
+        let (mut pairs, ids) = (memory::zeroed::<isize>(2 * later.len())?, &search.own_ids);
+        answer::for_each_list(&offsets, pairs.as_chunks_mut::<2>().0, run, |query, pairs| {
+            for (pair, &other) in pairs.iter_mut().zip(&later[offsets[query]..]) {
+                *pair = [ids[query] as isize, ids[other as usize] as isize];
+            }
+        })?;
+        Ok(pairs)
+    }
+
+    /// For each of the ascending `radii`, the pairs of a query and a point that are within it and
+    /// not within the one before. A pair counts as the product of its `weights`, which go by
+    /// query and by id.
+    pub fn histogram(
+        &self,
+        queries: Points,
+        radii: &[f64],
+        weights: [Option<&[f64]>; 2],
+        run: &Run,
+    ) -> Result<Vec<f64>> {
+        let search = Search::new(self, Request::of(queries), run)?;
+        for (weights, len) in weights.iter().zip([queries.len(), self.next_id as usize]) {
+            ensure!(
+                weights.is_none_or(|weights| weights.len() == len),
+                "weights must have one value for each of the {len} points"
+            );
+        }
+        let stored = weights[1]
+            .map(|weights| self.by_position(|segment, row| weights[segment.id(row) as usize]))
+            .transpose()?;
+        answer::histogram(
+            &search,
+            radii,
+            [weights[0].unwrap_or_default(), stored.as_deref().unwrap_or_default()],
+            run,
+        )
+    }
+
+    /// At each query, the logarithm of the weighted sum of a normalised kernel over all points.
+    pub fn log_density(
+        &self,
+        queries: Points,
+        smoothing: Smoothing,
+        run: &Run,
+    ) -> Result<Vec<f64>> {
+        let search = Search::new(self, Request::of(queries), run)?;
+        let weights = match &self.parts[..] {
+            [only] => Cow::Borrowed(only.segment.weights.as_deref().unwrap_or_default()),
+            _ if self.weights().is_none() => Cow::default(),
+            _ => Cow::Owned(self.by_position(super::Segment::weight)?),
+        };
+        let total = if weights.is_empty() { self.len() as f64 } else { weights.iter().sum() };
+        answer::log_density(&search, (smoothing, self.metric.dim()), (&weights, total), run)
+    }
+
+    fn by_position(&self, value: impl Fn(&super::Segment, usize) -> f64) -> Result<Vec<f64>> {
+        let rows = self
+            .parts
+            .iter()
+            .flat_map(|part| (0..part.segment.len).map(|row| value(&part.segment, row)));
+        memory::collect(self.positions(), rows)
+    }
+}

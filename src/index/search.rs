@@ -1,0 +1,235 @@
+//! Putting a batch of queries to an index: checking them, filtering, and choosing the path.
+
+use std::borrow::Cow;
+use std::sync::Mutex;
+
+use super::{Index, Part, Structure};
+use crate::Result;
+use crate::answer::Searcher;
+use crate::collect::{Collector, Filter, Own};
+use crate::error::ensure;
+use crate::metric::{Embedded, Inspector, Scale};
+use crate::points::{Points, Store};
+use crate::pool::Run;
+use crate::scan::{self, Scans};
+use crate::tree::{self, Forest, Queries, Trail};
+
+/// Some queries, and which points each may be given.
+#[derive(Clone, Copy, Default)]
+pub struct Request<'a> {
+    /// `None` stands for the live points, each of which leaves itself out.
+    pub points: Option<Points<'a>>,
+    /// A byte for each id. Points whose byte is 0 are left out.
+    pub mask: Option<&'a [u8]>,
+    /// A group for each id and for each query. A query is never given a point of its own group.
+    /// The live points as queries have their own groups, unless others are given.
+    pub groups: Option<(&'a [i64], Option<&'a [i64]>)>,
+}
+
+impl<'a> Request<'a> {
+    /// These queries, with no filter.
+    pub fn of(points: Points<'a>) -> Self {
+        Self { points: Some(points), ..Self::default() }
+    }
+}
+
+pub struct Search<'a> {
+    /// The index that was asked, or one of just the points that pass the mask.
+    pub index: Cow<'a, Index>,
+    request: Request<'a>,
+    /// The queries, if they had to be wrapped or read out of the index.
+    owned: Option<Store>,
+    /// The id of each query, if they are the live points.
+    pub own_ids: Vec<i64>,
+    pub own: Own,
+    embedded: Option<Embedded>,
+    /// The scale of the keys, if they give the reference distance itself.
+    exact: Option<Scale>,
+    pub trail: Option<&'a Mutex<Trail>>,
+}
+
+impl<'a> Search<'a> {
+    #[inline]
+    pub fn new(index: &'a Index, request: Request<'a>, run: &Run) -> Result<Self> {
+        let metric = index.metric();
+        let mut tiny = index.parts.iter().any(|part| part.segment.tiny);
+        let (owned, own_ids, own) = match request.points {
+            Some(points) => {
+                index.check_columns(points)?;
+                let wrapped = metric.wrap(points, run)?;
+                let points = wrapped.as_ref().map_or(points, |wrapped| wrapped.points(points.dim));
+                tiny |= Inspector::new(metric, points, "X", run).inspect_all()?;
+                (wrapped, Vec::new(), Own::Allowed)
+            }
+            None => index.rows(run).map(|rows| (Some(rows.points), rows.ids, Own::Excluded))?,
+        };
+        let is_tree = index.blueprint.shape(metric).is_some();
+        let exact = metric.exact_scale(tiny).filter(|_| is_tree);
+        let mut search = Self {
+            index: Cow::Borrowed(index),
+            request,
+            owned,
+            own_ids,
+            own,
+            embedded: None,
+            exact,
+            trail: None,
+        };
+        // A scan embeds each query as it goes, but that is too late to refuse one.
+        if metric.moves_points() && (is_tree || metric.embeds_prepared()) {
+            search.embedded = Some(metric.embed_all(search.points(), "X", run)?);
+        }
+        if request.mask.is_some() || request.groups.is_some() {
+            search.check_filters()?;
+            search.narrow_to_mask(is_tree, run)?;
+        }
+        Ok(search)
+    }
+
+    #[inline]
+    pub fn points(&self) -> Points<'_> {
+        match (&self.owned, self.request.points) {
+            (Some(owned), _) => owned.points(self.index.metric.dim()),
+            (None, Some(points)) => points,
+            (None, None) => unreachable!("the live points have been read out"),
+        }
+    }
+
+    fn check_filters(&self) -> Result<()> {
+        let (ids, queries) = (self.index.next_id as usize, self.queries());
+        if let Some(mask) = self.request.mask {
+            ensure!(
+                mask.len() == ids,
+                "where must have one value for each of the {ids} ids, not {}",
+                mask.len()
+            );
+        }
+        if let Some((stored, asked)) = self.request.groups {
+            ensure!(
+                stored.len() == ids,
+                "groups must have one stored group for each of the {ids} ids, not {}",
+                stored.len()
+            );
+            let fits = asked.map_or(self.request.points.is_none(), |asked| asked.len() == queries);
+            ensure!(fits, "groups must have one query group for each of the {queries} queries");
+        }
+        Ok(())
+    }
+
+    /// Indexes the points that pass the mask, if that is quicker than stepping over the others.
+    fn narrow_to_mask(&mut self, is_tree: bool, run: &Run) -> Result<()> {
+        let Some(mask) = self.request.mask else { return Ok(()) };
+        let kept = mask
+            .chunks(255)
+            .map(|part| usize::from(part.iter().map(|&byte| u8::from(byte != 0)).sum::<u8>()))
+            .sum::<usize>();
+        let (kept, all, queries) = (kept as f64, self.index.len() as f64, self.queries() as f64);
+        // Rough times in nanoseconds. A filtered search goes `all / kept` times as far.
+        let (building, stepping) = match is_tree {
+            true => (3.0 * all + 40.0 * kept, 100.0 * queries * (all / kept.max(1.0) - 1.0)),
+            false => (16.0 * kept, queries * (all - kept)),
+        };
+        if building < stepping {
+            let rows = self.index.gather(&self.index.parts, |id| mask[id as usize] != 0, run)?;
+            self.index = Cow::Owned(
+                Index { parts: Vec::new(), ..(*self.index).clone() }.extended(rows, run)?,
+            );
+            self.request.mask = None;
+        }
+        Ok(())
+    }
+
+    /// Whether a query may be given a position, by all but the rule for its own.
+    #[inline]
+    fn admits(&self, query: usize, position: u32) -> bool {
+        let Some((part, row)) = self.index.locate(position as usize) else { return false };
+        let (id, own_id) = (part.segment.id(row), self.own_ids.get(query));
+        let own_group = |(stored, asked): (&[i64], Option<&[i64]>)| {
+            stored[id as usize]
+                == asked.map_or_else(|| stored[self.own_ids[query] as usize], |asked| asked[query])
+        };
+        part.is_live(row)
+            && own_id != Some(&id)
+            && self.request.mask.is_none_or(|mask| mask[id as usize] != 0)
+            && !self.request.groups.is_some_and(own_group)
+    }
+
+    /// Calls `search` with the filter.
+    #[inline]
+    fn filtered(&self, search: impl FnOnce(Filter) -> Result<()>) -> Result<()> {
+        let (positions, Request { mask, groups, .. }) = (self.positions(), self.request);
+        let own_in_place = self.own == Own::Allowed || self.own_ids.len() == positions;
+        if own_in_place && self.index.len() == positions && mask.is_none() && groups.is_none() {
+            return search(Filter { own: self.own, test: None });
+        }
+        search(Filter {
+            own: Own::Allowed,
+            test: Some(&|query, position| self.admits(query, position)),
+        })
+    }
+
+    /// Each part's structure, its first position and its points as given.
+    #[inline]
+    fn members(&self) -> impl Iterator<Item = (&Structure, u32, Option<Points<'_>>)> {
+        self.index.parts.iter().scan(0, |next, Part { segment, .. }| {
+            let base = std::mem::replace(next, *next + segment.len as u32);
+            Some((
+                &segment.structure,
+                base,
+                segment.given.as_ref().map(|given| given.points(self.index.metric.dim())),
+            ))
+        })
+    }
+}
+
+impl Searcher for Search<'_> {
+    #[inline]
+    fn queries(&self) -> usize {
+        self.points().len()
+    }
+
+    #[inline]
+    fn positions(&self) -> usize {
+        self.index.positions()
+    }
+
+    #[inline]
+    fn scale(&self) -> Scale {
+        self.exact.unwrap_or(Scale::Linear)
+    }
+
+    fn search<C: Collector>(&self, only: Option<&[u32]>, collector: &C, run: &Run) -> Result<()> {
+        let (metric, given) = (self.index.metric(), self.points());
+        if only.map_or(given.len(), <[u32]>::len) == 0 {
+            return Ok(());
+        }
+        let (mut trees, mut scans) = (Vec::new(), Vec::new());
+        for (structure, base, given) in self.members() {
+            match (structure, given) {
+                (Structure::Tree(tree), _) => trees.push(tree::Member::new(tree, base, given)),
+                (Structure::Scan(scan), Some(points)) => {
+                    scans.push(scan::Member { scan, points, base })
+                }
+                (Structure::Scan(_), None) => unreachable!("a scan keeps its points"),
+            }
+        }
+        self.filtered(|filter| {
+            if trees.is_empty() {
+                return Scans { members: &scans, metric, filter }
+                    .search(given, only, collector, run);
+            }
+            let queries = match &self.embedded {
+                Some(Embedded { coordinates, errors }) => Queries {
+                    given,
+                    embedded: Points::new(coordinates, metric.embedded_dim()),
+                    errors,
+                },
+                None => Queries { given, embedded: given, errors: &[] },
+            };
+            let error = self.index.parts.iter().map(|part| part.segment.error).fold(0.0, f64::max);
+            let (exact, gauge) = (self.exact.is_some(), metric.gauge().with_error(error));
+            Forest { members: &trees, metric, exact, gauge, filter, trail: self.trail }
+                .search(queries, only, collector, run)
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! Running the core without the GIL, while still answering Ctrl-C and showing progress.
+
+use std::sync::Mutex;
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+use crate::pool::lock;
+use crate::{Formula, Metric, Progress, Run};
+
+/// The context variable that holds the maker of progress bars.
+pub fn progress_bar(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
+    static VARIABLE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let make = || {
+        py.import("contextvars")?.call_method1("ContextVar", ("progress_bar",)).map(Bound::unbind)
+    };
+    Ok(VARIABLE.get_or_try_init(py, make)?.bind(py))
+}
+
+/// One call into the core.
+#[derive(Clone, Copy)]
+pub struct Call<'py> {
+    py: Python<'py>,
+    description: &'static str,
+    n_jobs: Option<isize>,
+    keeps_gil: bool,
+}
+
+impl<'py> Call<'py> {
+    #[inline]
+    pub fn new(py: Python<'py>, description: &'static str, n_jobs: Option<isize>) -> Self {
+        Self { py, description, n_jobs, keeps_gil: false }
+    }
+
+    /// A callable needs the GIL for each distance, so more threads would only fight over it.
+    #[inline]
+    pub fn under(self, metric: &Metric) -> Self {
+        Self { keeps_gil: matches!(metric.formula(), Formula::Callable(_)), ..self }
+    }
+
+    #[inline]
+    pub fn run<R: Send>(self, job: impl FnOnce(&Run) -> crate::Result<R> + Send) -> PyResult<R> {
+        // Python changes the environment under the GIL, so it is read under the GIL too.
+        let threads = crate::recent_thread_count(self.n_jobs)?;
+        let (bar, description) = (Mutex::new(Bar::default()), self.description);
+        let watcher = |progress| {
+            Ok(Python::attach(|py| {
+                py.check_signals().and_then(|()| lock(&bar).show(py, description, progress))
+            })?)
+        };
+        let result = match self.keeps_gil {
+            true => job(&Run::new(1).watched_by(&watcher)),
+            false => self.py.detach(|| job(&Run::new(threads).watched_by(&watcher))),
+        };
+        if let Ok(Bar { widget: Some(widget), shown, .. }) = bar.into_inner() {
+            if result.is_ok() {
+                widget.call_method1(self.py, "update", (shown.total - shown.done,))?;
+            }
+            widget.call_method0(self.py, "close")?;
+        }
+        Ok(result?)
+    }
+}
+
+#[derive(Default)]
+struct Bar {
+    reports: usize,
+    widget: Option<Py<PyAny>>,
+    shown: Progress,
+}
+
+impl Bar {
+    fn show(&mut self, py: Python, description: &str, progress: Progress) -> PyResult<()> {
+        /// About a fifth of a second. A bar for less would only flicker.
+        const QUIET_REPORTS: usize = 5;
+        self.reports += 1;
+        if self.widget.is_none() && self.reports >= QUIET_REPORTS && progress.total > 0 {
+            let make = progress_bar(py)?.call_method1("get", (py.None(),))?;
+            self.widget = (!make.is_none())
+                .then(|| make.call1((description, progress.total)))
+                .transpose()?
+                .map(Bound::unbind);
+            self.shown.total = progress.total;
+        }
+        let Some(widget) = &self.widget else { return Ok(()) };
+        let done = progress.done.min(self.shown.total);
+        widget
+            .call_method1(py, "update", (done - std::mem::replace(&mut self.shown.done, done),))
+            .map(drop)
+    }
+}
