@@ -1,0 +1,80 @@
+"""The task graph of a search: every block of queries meets every shard, then a tree of merges."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from numpy.typing import DTypeLike, NDArray
+
+from ._chunks import first_rows
+from ._shard import Neighbors, Shard, at_rows, merge, without_self
+
+# Bounds the memory of a merge, however many shards there are.
+_PARTS_PER_MERGE = 8
+
+
+class LazyNeighbors:
+    """The `Neighbors` of each block of queries, from which result arrays derive.
+
+    With `skip_self`, the queries are the training rows, and none is its own neighbour.
+    """
+
+    def __init__(
+        self,
+        shards: Sequence[Delayed],
+        queries: da.Array,
+        k: int,
+        *,
+        n_jobs: int,
+        with_targets: bool,
+        skip_self: bool,
+    ) -> None:
+        self.k = k
+        self._sizes = queries.chunks[0]
+        self._inputs: list[Any] = [queries, *shards]
+        self._token = uuid4().hex
+        self._tasks: dict[Any, Any] = {}
+
+        wanted = k + skip_self
+        search = partial(Shard.nearest, k=wanted, n_jobs=n_jobs, with_targets=with_targets)
+        self._keys = []
+        for block, first_row in enumerate(first_rows(self._sizes)):
+            block_key = (queries.name, block, 0)
+            parts = [
+                self._add("search", at_rows, first_row, search, shard.key, block_key)
+                for shard in shards
+            ]
+            key = self._merge(parts, wanted)
+            self._keys.append(self._add("skip", without_self, key, first_row) if skip_self else key)
+
+    def array(
+        self, function: Callable[[Neighbors], NDArray[Any]], tail: tuple[int, ...], dtype: DTypeLike
+    ) -> da.Array:
+        """The array of shape ``(queries, *tail)`` whose blocks `function` makes."""
+        name = f"knnrs-result-{uuid4().hex}"
+        corner = (0,) * len(tail)
+        results = {(name, block, *corner): (function, key) for block, key in enumerate(self._keys)}
+        tasks: dict[Any, Any] = self._tasks | results
+        graph = HighLevelGraph.from_collections(name, tasks, self._inputs)
+        chunks = (self._sizes, *((length,) for length in tail))
+        return da.Array(graph, name, chunks, meta=np.empty((0, *corner), dtype))
+
+    def _merge(self, parts: list[Any], k: int) -> Any:
+        while len(parts) > 1:
+            parts = [
+                self._add("merge", merge, k, *parts[start : start + _PARTS_PER_MERGE])
+                for start in range(0, len(parts), _PARTS_PER_MERGE)
+            ]
+        return parts[0]
+
+    def _add(self, step: str, *task: Any) -> tuple[str, int]:
+        key = (f"knnrs-{step}-{self._token}", len(self._tasks))
+        self._tasks[key] = task
+        return key

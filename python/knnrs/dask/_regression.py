@@ -1,0 +1,94 @@
+"""Regression over Dask arrays."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from .._metrics import Metric
+from .._targets import as_numbers, as_sample_weight
+from .._voting import Floats, Weighting, means, spreads
+from ._base import Prepare
+from ._shard import Neighbors
+from ._supervised import Supervised
+
+
+class KNeighborsRegressor(RegressorMixin, Supervised):
+    """Predict the average target of the k nearest training rows, over Dask arrays.
+
+    Parameters
+    ----------
+    n_neighbors, weights
+        As for `knnrs.KNeighborsRegressor`.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        As for `NearestNeighbors`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from knnrs.dask import KNeighborsRegressor
+    >>> X = da.arange(4, chunks=2).reshape(-1, 1)
+    >>> KNeighborsRegressor(2).fit(X, 10 * X[:, 0]).predict([[1.5]]).compute()
+    array([15.])
+    """
+
+    _score = r2_score
+    score = Supervised.score  # The mixin's would search again at each look at the predictions.
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weighting = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int | None = None,
+        p: float | None = 2,
+        metric: Metric = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.weights = weights
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict the target of each query, lazily.
+
+        Parameters
+        ----------
+        X : Dask array or array-like of shape (n_queries, n_features), or None
+            The queries. None predicts each training row from the others.
+        return_std : bool, default=False
+            Also return the weighted standard deviation of the neighbours' targets.
+
+        Returns
+        -------
+        mean : Dask array of shape (n_queries,) or (n_queries, n_outputs)
+        std : Dask array of the same shape
+            Only if `return_std` is true. Compute both arrays together, to search once.
+        """
+        found = self._nearest(X, None, with_targets=True)
+        mean = found.array(partial(_mean, self.weights), self._target_shape, np.float64)
+        if not return_std:
+            return mean
+        return mean, found.array(partial(_spread, self.weights), self._target_shape, np.float64)
+
+    def _study_targets(self, sizes: tuple[int, ...], y: Any, sample_weight: Any) -> Prepare:
+        self._target_shape: tuple[int, ...] = y.shape[1:]
+        return _as_floats
+
+
+def _as_floats(y: Any, sample_weight: Any) -> tuple[Floats, Floats | None]:
+    return as_numbers(y, "y"), as_sample_weight(sample_weight, len(y))
+
+
+def _mean(weighting: Weighting, found: Neighbors) -> Floats:
+    return means(found.targets, found.votes(weighting))
+
+
+def _spread(weighting: Weighting, found: Neighbors) -> Floats:
+    votes = found.votes(weighting)
+    return spreads(found.targets, votes, means(found.targets, votes))
