@@ -12,7 +12,7 @@ import scipy.sparse
 import scipy.spatial
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knnrs.spatial import KDTree, _pairs, cKDTree
+from knnrs.spatial import KDTree, cKDTree
 
 BOXES = [None, 8.0, (8.0, 0.0, 4.0)]
 NORMS = [1, 2, 3, np.inf]
@@ -103,8 +103,7 @@ def test_pairs_match_a_scan(boxsize, p):
 
 @pytest.mark.parametrize("boxsize", BOXES)
 @pytest.mark.parametrize("weighted", [(0, 0), (1, 0), (0, 1), (1, 1)])
-def test_counts_match_a_scan(boxsize, weighted, monkeypatch):
-    monkeypatch.setattr(_pairs, "_PAIRS_PER_BLOCK", 1000)
+def test_counts_match_a_scan(boxsize, weighted):
     first, second = lattice(90, 0), lattice(400, 1)
     a = noise(90) - 0.25 if weighted[0] else None
     b = noise(400) - 0.25 if weighted[1] else None

@@ -79,10 +79,10 @@ def as_n_jobs(workers: int | None) -> int | None:
     return workers
 
 
-def as_weights(weights: ArrayLike | None, n_points: int) -> NDArray[np.float64]:
-    """Return a weight for each point of a tree, where None means 1."""
+def as_weights(weights: ArrayLike | None, n_points: int) -> NDArray[np.float64] | None:
+    """Return a weight for each point of a tree, if any are given."""
     if weights is None:
-        return np.ones(n_points)
+        return None
     values = np.asarray(weights, dtype=np.float64)
     if values.shape != (n_points,):
         raise ValueError(

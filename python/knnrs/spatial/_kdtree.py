@@ -63,7 +63,7 @@ class cKDTree:
         self.n: int = points.shape[0]
         self.m: int = points.shape[1]
         self.leafsize = int(leafsize)
-        self.boxsize = self._index.boxsize
+        self.boxsize = None if boxsize is None else np.full(self.m, boxsize, np.float64)
 
     def __repr__(self) -> str:
         box = "" if self.boxsize is None else f", boxsize={self.boxsize.tolist()}"
@@ -317,7 +317,7 @@ class cKDTree:
             return counts if np.ndim(r) else counts.item()
         ours, theirs = _arguments.as_weights(ours, self.n), _arguments.as_weights(theirs, other.n)
         edges = np.sort(radii)
-        counts = _pairs.weigh_pairs(index, self._index.data, edges, ours, theirs)
+        counts = index._weighted_counts(self._index.data, edges, ours, theirs)
         counts = np.cumsum(counts)[np.searchsorted(edges, radii)] if cumulative else counts
         return counts if np.ndim(r) else counts[0]
 
