@@ -25,6 +25,13 @@ use crate::{Error, Result};
 /// The most coordinates that a point may have.
 pub const MOST_COLUMNS: usize = 1 << 22;
 
+/// Refuses points of no or too many coordinates.
+pub fn check_columns(dim: usize) -> Result<()> {
+    ensure!(dim > 0, "X has no columns, and needs at least 1");
+    ensure!(dim <= MOST_COLUMNS, "X has {dim} columns, and the limit is {MOST_COLUMNS}");
+    Ok(())
+}
+
 /// A formula that has been checked against a number of coordinates.
 #[derive(Clone)]
 pub struct Metric {
@@ -41,8 +48,7 @@ pub struct Metric {
 impl Metric {
     /// Checks the parameters of `formula` for points of `dim` coordinates.
     pub fn new(formula: Formula, dim: usize) -> Result<Self> {
-        ensure!(dim > 0, "X has no columns, and needs at least 1");
-        ensure!(dim <= MOST_COLUMNS, "X has {dim} columns, and the limit is {MOST_COLUMNS}");
+        check_columns(dim)?;
         let formula = formula.simplified();
         let mut metric = Self { formula, dim, periods: vec![], weights: vec![], factor: None };
         let one_each = |name: &str, values: &[f64]| -> Result<()> {

@@ -11,6 +11,7 @@ use super::Object;
 use crate::error::ensure;
 use crate::index::check_rows;
 use crate::memory::{self, Buffer, Plain};
+use crate::metric::check_columns;
 use crate::points::typed;
 use crate::{Floats, Neighbourhoods, Neighbours, Points, Store};
 
@@ -73,7 +74,9 @@ impl<'py> Coordinates<'py> {
             return Ok(ready);
         }
         let array = real_array(value, "X")?;
-        check_rows(array.shape().iter().rev().skip(1).product())?;
+        if let [rows @ .., last_rows, columns] = array.shape() {
+            check_rows(last_rows * rows.iter().product::<usize>()).and(check_columns(*columns))?;
+        }
         match (array.dtype().kind(), array.dtype().itemsize()) {
             (b'f', 4) | (_, 1 | 2) => Dense::convert(&array).map(Self::F32),
             _ => Dense::convert(&array).map(Self::F64),

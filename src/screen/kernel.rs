@@ -41,7 +41,10 @@ impl Bar {
     pub fn new(norm: Norm, probe: &Probe, limit: f64) -> Self {
         let rho = (limit as f32 + probe.error) * (1.0 + MARGIN);
         match norm {
-            Norm::Euclidean => Self { slope: 2.0 * rho, height: rho * rho - probe.offset },
+            // An infinite slope would make NaN of the empty lanes, which would hide the others.
+            Norm::Euclidean => {
+                Self { slope: (2.0 * rho).min(f32::MAX), height: rho * rho - probe.offset }
+            }
             _ => Self { slope: 1.0, height: rho - probe.offset },
         }
     }

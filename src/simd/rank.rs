@@ -70,7 +70,7 @@ pub fn kth_upper_half<S: Simd, const N: usize>(
 pub fn sort_distinct<S: Simd>(simd: S, values: &[i32], len: usize, sorted: &mut [i32]) {
     /// Counting is quadratic, and loses to a comparison sort beyond this length.
     const LONGEST: usize = 256;
-    if len <= WIDTH {
+    if (1..=WIDTH).contains(&len) {
         place::<S, 1>(simd, &values[..len], values, len, sorted);
     } else if len <= LONGEST {
         for start in (0..len).step_by(2 * WIDTH) {

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use super::order::Homed;
 use super::packet::Packet;
 use super::visit::{AllLanes, EachLane};
-use super::walk::{Trail, Visit, Visitor, walk};
+use super::walk::{Trail, Visitor, Walker};
 use super::{Node, Shape, Tree};
 use crate::collect::{Collector, Filter, Network};
 use crate::metric::{Gauge, Metric};
@@ -120,14 +120,14 @@ impl Forest<'_> {
         run: &Run,
     ) {
         let mut packet = Packet::new(simd, self.metric, run);
-        let mut stack = Vec::with_capacity(15);
+        let mut walker = Walker::new();
         let mut each_lane = EachLane::new(simd, self, collector);
         let mut all_lanes = None;
         let table = collector.table().filter(|table| {
             self.exact && self.trail.is_none() && table.k <= crate::knob(1, Network::<S>::LARGEST_K)
         });
         for (number, group) in task.chunks(LANES).enumerate() {
-            if number % 16 == 15 && run.should_stop() {
+            if run.has_failed() {
                 return;
             }
             for upcoming in task.iter().skip((number + 1) * LANES).take(LANES) {
@@ -142,10 +142,10 @@ impl Forest<'_> {
                     #[inline(always)]
                     || AllLanes::new(simd, self, Network::new(simd, table)),
                 );
-                self.answer_together(&packet, visitor, &mut stack);
+                self.answer_together(&packet, visitor, &mut walker);
             } else {
                 each_lane.begin(&mut packet, queries);
-                self.walk(&packet, &mut each_lane, &mut stack);
+                self.walk(&packet, &mut each_lane, &mut walker);
                 each_lane.finish(&packet);
             }
         }
@@ -156,11 +156,11 @@ impl Forest<'_> {
         &self,
         packet: &Packet<S>,
         visitor: &mut AllLanes<S>,
-        stack: &mut Vec<Visit<S>>,
+        walker: &mut Walker<S>,
     ) {
         outlined!(packet.simd, {
             visitor.network.begin(packet.simd, &packet.queries);
-            self.walk(packet, visitor, stack);
+            self.walk(packet, visitor, walker);
             visitor.network.finish(&packet.queries, packet.lanes);
         });
     }
@@ -170,12 +170,12 @@ impl Forest<'_> {
         &self,
         packet: &Packet<S>,
         visitor: &mut impl Visitor<S>,
-        stack: &mut Vec<Visit<S>>,
+        walker: &mut Walker<S>,
     ) {
         outlined!(
             packet.simd,
             for tree in self.members {
-                walk(packet, tree, visitor, stack);
+                walker.walk(packet, tree, visitor);
             }
         );
     }

@@ -21,7 +21,6 @@ pub struct EachLane<'a, S: Simd, C> {
     /// One for each collector, unless keys are exact.
     refiners: Vec<Refiner>,
     point: Option<Padded>,
-    leaves: usize,
 }
 
 impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
@@ -29,7 +28,7 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
     pub fn new(simd: S, forest: &'a Forest, prototype: &'a C) -> Self {
         let (limits, point) =
             (F64s::splat(simd, 0.0), (!forest.exact).then(|| Padded::new(forest.metric.dim())));
-        Self { forest, prototype, collectors: vec![], limits, refiners: vec![], point, leaves: 0 }
+        Self { forest, prototype, collectors: vec![], limits, refiners: vec![], point }
     }
 
     #[inline(always)]
@@ -80,15 +79,10 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
             mask(simd, 1 << lane).select(F64s::splat(simd, self.limit(lane)), self.limits);
     }
 
-    /// Counts work, and now and then gives up if the call is to stop.
     #[inline(always)]
-    fn note(&mut self, packet: &Packet<S>, points: usize) {
+    fn note(&self, points: usize, lanes: u8) {
         if let Some(trail) = self.forest.trail {
-            lock(trail).points += points;
-        }
-        self.leaves += 1;
-        if self.leaves.is_multiple_of(512) && packet.run.should_stop() {
-            self.limits = F64s::splat(packet.simd, f64::NAN);
+            lock(trail).points += points * lanes.count_ones() as usize;
         }
     }
 
@@ -168,7 +162,7 @@ impl<S: Simd, C: Collector> Visitor<S> for EachLane<'_, S, C> {
             for lane in ones(lanes) {
                 self.block(packet, tree, (start, count), lane);
             }
-            self.note(packet, count * lanes.count_ones() as usize);
+            self.note(count, lanes);
         }
     }
 
@@ -195,7 +189,7 @@ impl<S: Simd, C: Collector> Visitor<S> for EachLane<'_, S, C> {
             }
             self.follow(simd, lane);
         }
-        self.note(packet, lanes.count_ones() as usize);
+        self.note(1, lanes);
     }
 
     #[inline(always)]

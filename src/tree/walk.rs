@@ -43,7 +43,7 @@ pub trait Visitor<S: Simd> {
 
 /// A node to visit with some lanes, unless their limits have fallen under its keys by then.
 #[derive(Clone, Copy)]
-pub struct Visit<S: Simd> {
+struct Visit<S: Simd> {
     keys: F64s<S>,
     index: usize,
     lanes: u8,
@@ -58,19 +58,31 @@ pub struct Trail {
     pub points: usize,
 }
 
-#[inline(always)]
-pub fn walk<S: Simd>(
-    packet: &Packet<S>,
-    tree: &Member,
-    visitor: &mut impl Visitor<S>,
-    stack: &mut Vec<Visit<S>>,
-) {
-    let [keys] = packet.near_keys(tree, 0, packet.lanes);
-    stack.push(Visit { keys, index: 0, lanes: packet.lanes });
-    while let Some(mut visit) = stack.pop() {
-        visit.lanes &= bits(visit.keys.simd_le(visitor.limits()));
-        while visit.lanes != 0 {
-            visit = enter(packet, tree, visitor, visit, stack);
+/// Working memory for one walk after another.
+pub struct Walker<S: Simd> {
+    stack: Vec<Visit<S>>,
+    steps: usize,
+}
+
+impl<S: Simd> Walker<S> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { stack: Vec::with_capacity(15), steps: 0 }
+    }
+
+    #[inline(always)]
+    pub fn walk(&mut self, packet: &Packet<S>, tree: &Member, visitor: &mut impl Visitor<S>) {
+        let [keys] = packet.near_keys(tree, 0, packet.lanes);
+        self.stack.push(Visit { keys, index: 0, lanes: packet.lanes });
+        while let Some(mut visit) = self.stack.pop() {
+            visit.lanes &= bits(visit.keys.simd_le(visitor.limits()));
+            while visit.lanes != 0 {
+                visit = enter(packet, tree, visitor, visit, &mut self.stack);
+            }
+            self.steps += 1;
+            if self.steps.is_multiple_of(256) && packet.run.should_stop() {
+                self.stack.clear();
+            }
         }
     }
 }
