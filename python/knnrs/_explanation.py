@@ -105,7 +105,8 @@ def _text(value: Any) -> str:
         return f"({', '.join(_abridged(len(value), _MOST_VALUES, lambda i: _text(value[i])))})"
     if isinstance(value, float | np.floating):
         # Whole parts are kept: times and map coordinates differ only in their last digits.
-        digits = max(5, len(f"{abs(value):.0f}")) if abs(value) < 1e15 else 5
+        size = abs(float(value))
+        digits = max(5, len(f"{size:.0f}")) if size < 1e15 else 5
         return f"{value:.{digits}g}"
     text = str(value)
     return text if text.isprintable() and text.strip() else repr(text)
