@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any, TypeVar
@@ -59,16 +60,13 @@ class DenseSearch(Search):
         n_jobs: int | None,
     ) -> DenseSearch:
         given = {key: value for key, value in params.items() if key != "w" or value is not None}
+        if metric == "minkowski" and 0 < params["p"] < 1:
+            _complain_of_low_power(algorithm)
         if algorithm == "auto":
             index = auto_index(X, min(k, len(X)), leaf_size, metric, given, None, n_jobs)
             return cls(index, metric, params, (len(X), k, leaf_size))
         if algorithm == "brute":
             return cls(BruteForce(X, metric, n_jobs=n_jobs, **given), metric, params)
-        if metric == "minkowski" and 0 < params["p"] < 1:
-            raise ValueError(
-                f'algorithm="{algorithm}" does not support 0 < p < 1 for the Minkowski metric. '
-                'To resolve this problem either set p >= 1 or algorithm="brute".'
-            )
         return cls(TREES[algorithm](X, leaf_size, metric, n_jobs=n_jobs, **given), metric, params)
 
     @classmethod
@@ -121,6 +119,20 @@ class DenseSearch(Search):
         for block in blocks(*X.shape):
             with counting_from(block.start):
                 yield search(X[block].toarray(), block)
+
+
+def _complain_of_low_power(algorithm: str) -> None:
+    """In scikit-learn's words, so that filters on its messages carry over."""
+    if algorithm in TREES:
+        raise ValueError(
+            f'algorithm="{algorithm}" does not support 0 < p < 1 for the Minkowski metric. '
+            'To resolve this problem either set p >= 1 or algorithm="brute".'
+        )
+    warnings.warn(
+        "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics. "
+        "Continuing the execution with `algorithm='brute'`.",
+        stacklevel=2,
+    )
 
 
 def snapshot(index: Index) -> Index:

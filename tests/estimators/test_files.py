@@ -1,0 +1,145 @@
+"""A saved estimator comes back whole without pickle, and a bad file gets a clear error."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal, assert_equal
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
+from sklearn.exceptions import NotFittedError
+
+import knnrs
+from knnrs import KNeighborsClassifier, KNeighborsRegressor
+from knnrs._knnrs import load_file, save_file
+
+from .naive import ESTIMATORS, answer, labels, lattice, make
+from .test_classification import CLASSES
+
+X, Q, y = lattice(60), lattice(20, seed=1), labels(60)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.knnrs"
+
+
+def check_round_trips(model, queries, path):
+    model.save(path)
+    for twin in (knnrs.load(path), knnrs.load(path, mmap=True), pickle.loads(pickle.dumps(model))):
+        assert type(twin) is type(model)
+        assert vars(twin).keys() == vars(model).keys()
+        assert_equal(twin.get_params(), model.get_params())
+        assert_array_equal(answer(twin, queries), answer(model, queries), strict=True)
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_every_estimator_with_its_feature_names(kind, path):
+    points, queries = (pd.DataFrame(each, columns=["a", "b", "c"]) for each in (X, Q))
+    check_round_trips(make(kind).fit(points, y), queries, path)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"p": np.inf, "n_neighbors": np.int64(3), "n_jobs": 1},
+        {"p": 3, "metric_params": {"w": np.array([1.0, 2, 3])}},
+        {"metric": "mahalanobis", "algorithm": "ball_tree"},
+        {"class_weight": {0: 2.0, 1: 0}, "tie_break": "nearest", "weights": "distance"},
+        {"class_weight": "balanced"},
+    ],
+)
+def test_parameters_and_weights(params, path):
+    check_round_trips(KNeighborsClassifier(**params).fit(X, y, labels(60, seed=1)), Q, path)
+
+
+@pytest.mark.parametrize(
+    ("metric", "form"),
+    [
+        ("cosine", csr_array),
+        ("precomputed", lambda points: cdist(points, X)),
+        ("precomputed", knnrs.KNeighborsTransformer(n_neighbors=9).fit(X).transform),
+    ],
+    ids=["sparse", "distances", "graph"],
+)
+def test_data_that_has_no_index(metric, form, path):
+    model = KNeighborsRegressor(metric=metric).fit(form(X), np.c_[y, -y], np.arange(60))
+    check_round_trips(model, form(Q), path)
+
+
+@pytest.mark.parametrize("classes", CLASSES.values(), ids=CLASSES)
+def test_labels_of_any_type(classes, path):
+    model = KNeighborsClassifier().fit(X, classes[y])
+    model.save(path)
+    assert knnrs.load(path).predict(Q).tolist() == model.predict(Q).tolist()
+
+
+def test_a_mapped_estimator_grows_without_touching_its_file(path):
+    KNeighborsClassifier().fit(X[:20], y[:20]).partial_fit(X[20:40], y[20:40]).save(path)
+    before = path.read_bytes()
+    model = knnrs.load(path, mmap=True).partial_fit(X[40:], y[40:])
+    assert_array_equal(answer(model, Q), answer(KNeighborsClassifier().fit(X, y), Q))
+    assert path.read_bytes() == before
+
+
+class Subclass(KNeighborsClassifier):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("model", "complaint"),
+    [
+        (KNeighborsClassifier(weights=np.exp), "weights"),
+        (KNeighborsClassifier(metric=lambda a, b: abs(a - b).max()), "metric"),
+        (Subclass(), "Subclass"),
+    ],
+)
+def test_what_is_not_data_is_refused_before_the_file_is_touched(model, complaint, path):
+    path.write_bytes(b"precious")
+    with pytest.raises(NotFittedError):
+        model.save(path)
+    with pytest.raises(TypeError, match=complaint):
+        model.fit(X, y).save(path)
+    assert path.read_bytes() == b"precious"
+    assert list(path.parent.iterdir()) == [path]
+
+
+def rewrite(path, change):
+    """Change the JSON header of a saved estimator, and give the file a valid checksum again."""
+    index, attachment = load_file(path, False)
+    size = int.from_bytes(attachment[:8], "little")
+    header = change(attachment[8 : 8 + size].decode()).encode()
+    arrays = attachment[8 + size + -size % 8 :]
+    parts = len(header).to_bytes(8, "little"), header, bytes(-len(header) % 8), arrays
+    save_file(path, index, b"".join(parts))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ('"version":1', '"version":2', "version 2"),
+        ("KNeighborsClassifier", "load", "an estimator of knnrs"),
+        ("KNeighborsClassifier", "KNeighborsRegressor", "class_weight"),
+        ('"uniform"', '"eval"', "weights"),
+        ('"<i8"', '"|O"', "dtype"),
+        ("[60]", "[59]", "class codes"),
+        ("[60]", f"[{10**15}]", "more bytes"),
+        ('"codes"', '"other"', "codes"),
+    ],
+)
+def test_a_file_that_makes_no_sense(old, new, complaint, path):
+    KNeighborsClassifier().fit(X, y).save(path)
+    rewrite(path, lambda header: header.replace(old, new))
+    with pytest.raises(ValueError, match=complaint):
+        knnrs.load(path)
+
+
+def test_the_header_is_the_json_that_the_manual_describes(path):
+    KNeighborsRegressor().fit(X, y).save(path)
+    _, attachment = load_file(path, False)
+    header = json.loads(attachment[8 : 8 + int.from_bytes(attachment[:8], "little")])
+    assert list(header) == ["version", "class", "params", "state"]
+    assert dict(header["state"]["dict"])["targets"] == {"array": ["<f8", [60]]}
+    assert attachment.endswith(y.astype("<f8").tobytes())
