@@ -103,6 +103,12 @@ def test_every_shard_measures_as_the_local_index_does(params, dtype):
     np.testing.assert_equal(ours.effective_metric_params_, local.effective_metric_params_)
 
 
+def test_rows_at_an_infinite_distance_come_last_in_order():
+    points = np.where(NOISE[:, :1] > 0, [np.nan, 1, 1], [1, np.nan, np.nan]) * LATTICE
+    ours, local = twins(NearestNeighbors, points, metric="nan_euclidean", n_neighbors=250)
+    assert_same(ours.kneighbors(points[:9]), local.kneighbors(points[:9]))
+
+
 @pytest.mark.parametrize("sample_weight", [None, WEIGHTS], ids=["equal", "weighted"])
 @pytest.mark.parametrize(
     ("y", "params"),
@@ -283,11 +289,11 @@ def test_the_shards_stay_on_the_workers_and_dask_knows_their_size(client):
         assert n_threads == 1
 
 
-def test_points_in_memory_are_indexed_once_and_every_worker_searches(client):
+def test_points_in_memory_go_to_every_worker_and_all_search(client):
     points = np.random.default_rng(0).random((500_000, 3))
     with warnings.catch_warnings(action="error", category=UserWarning):
         model = NearestNeighbors().fit(points)
-    assert sum(map(len, client.run(shards_on).values())) == 1
+    assert all(client.run(shards_on).values())
     queries = da.random.default_rng(1).random((400_000, 3), chunks=(10_000, 3))
     rows = model.kneighbors(queries, return_distance=False).persist()
     wait(rows)

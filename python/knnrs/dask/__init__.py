@@ -10,7 +10,7 @@ array([[30, 29, 31]])
 """
 
 try:
-    import dask.array  # noqa: F401
+    import distributed  # noqa: F401
 except ImportError as error:
     raise ImportError('knnrs.dask needs Dask: pip install "dask[array,distributed]"') from error
 

@@ -20,7 +20,7 @@ from .._knnrs import fold_moments, params_from_moments
 from .._metrics import Metric, resolve_metric
 from .._parameters import COUNT
 from .._voting import Floats
-from ._chunks import Chunks, by_rows, in_chunks, is_lazy, outline
+from ._chunks import Chunks, by_rows, in_chunks, is_lazy, on_each_worker, outline
 from ._graph import LazyNeighbors
 from ._shard import Shard
 
@@ -38,9 +38,10 @@ _FEWEST_ROWS_PER_BLOCK = 1024
 _LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": 2**63}
 
 
-class _Summary(NamedTuple):
+class _Held(NamedTuple):
     """What the client knows of a shard."""
 
+    copies: list[Delayed]
     n_rows: int
     n_eligible: int
 
@@ -136,9 +137,12 @@ class Sharded(Estimator):
                 n_jobs=self._threads_per_task,
             )
             builders = [partial(_build_shard, index, prepare, row) for row in chunks.first_rows]
-            self._shards: list[tuple[Delayed, _Summary]] = chunks.keep(builders, _summarize)
-        if not any(summary.n_eligible for _, summary in self._shards):
+            shards, eligible = chunks.keep(builders, attrgetter("search.n_eligible"))
+        if not any(eligible):
             raise ValueError("every row has a weight of zero, so none can be a neighbour")
+        # A lone shard would leave all the searching to one worker.
+        copies = [on_each_worker(*shards)] if len(shards) == 1 else [[shard] for shard in shards]
+        self._held = list(map(_Held, copies, X.chunks[0], eligible))
         self.n_samples_fit_ = len(X)
         self.effective_metric_, self.effective_metric_params_ = metric, params
 
@@ -154,11 +158,11 @@ class Sharded(Estimator):
         self._require_fitted()
         k = self.n_neighbors if k is None else k
         COUNT.check("n_neighbors", k)
-        available = sum(summary.n_eligible for _, summary in self._shards) - (X is None)
+        available = sum(held.n_eligible for held in self._held) - (X is None)
         if k > available:
             raise ValueError(f"n_neighbors is {k}, but only {available} rows can be neighbours")
         return LazyNeighbors(
-            [shard for shard, summary in self._shards if summary.n_eligible],
+            [held.copies for held in self._held if held.n_eligible],
             self._as_queries(X),
             int(k),
             n_jobs=self._threads_per_task,
@@ -171,8 +175,8 @@ class Sharded(Estimator):
         chunks = max(_NUMBERS_PER_BLOCK // width, _FEWEST_ROWS_PER_BLOCK), width
         if X is None:
             stored = [
-                da.from_delayed(delayed(Shard.points)(shard), (summary.n_rows, width), float)
-                for shard, summary in self._shards
+                da.from_delayed(delayed(Shard.points)(copies[0]), (n_rows, width), float)
+                for copies, n_rows, _ in self._held
             ]
             return by_rows(da.concatenate([points.rechunk(chunks) for points in stored]))
         if not is_lazy(X, "X"):
@@ -239,7 +243,3 @@ def _build_shard(
 
 def _add_moments(metric: str, moments: Any, X: Any) -> Any:
     return fold_moments(X, metric, moments)
-
-
-def _summarize(shard: Shard) -> _Summary:
-    return _Summary(shard.search.n_samples, shard.search.n_eligible)

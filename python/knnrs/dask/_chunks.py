@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
-from dask.base import compute, is_dask_collection, persist
+from dask.base import annotate, compute, is_dask_collection, persist
 from dask.delayed import Delayed, delayed
+from distributed import get_client, wait
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
@@ -75,11 +76,11 @@ class Chunks:
 
     def keep(
         self, functions: Sequence[Callable[..., Any]], summarize: Callable[[Any], _Result]
-    ) -> list[tuple[Delayed, _Result]]:
+    ) -> tuple[list[Delayed], list[_Result]]:
         """Leave the result of each chunk's own function on the workers, and fetch a summary."""
         kept = persist(*self._attempts(functions))
         describe = delayed(partial(_unless_failed, summarize), name="summarize")
-        return list(zip(kept, _raise_first(compute(*map(describe, kept))), strict=True))
+        return list(kept), _raise_first(compute(*map(describe, kept)))
 
     def fold(self, function: Callable[..., _Result]) -> _Result:
         """Pass a state, at first None, through ``function(state, *blocks)`` for chunk after chunk.
@@ -97,12 +98,34 @@ class Chunks:
         return [delayed(_fit_chunk)(row, function, *blocks) for row, function, blocks in chunks]
 
 
+def on_each_worker(value: Delayed) -> list[Delayed]:
+    """A copy of a persisted value for each worker, or the value itself if there is no cluster.
+
+    Each has a key of its own: Dask would make replicas of one key late, and drop them when idle.
+    """
+    try:
+        workers = get_client().nthreads()
+    except ValueError:
+        return [value]
+    copies = []
+    for worker in workers:
+        with annotate(workers=worker, allow_other_workers=True):
+            copies.append(delayed(_copy)(value))
+    kept = list(persist(*copies, optimize_graph=False))
+    wait(kept)
+    return kept or [value]
+
+
 def _cut(array: Any, sizes: tuple[int, ...]) -> list[Any]:
     if array is None:
         return [None] * len(sizes)
     chunks = (sizes, *array.shape[1:])
     lazy = array.rechunk(chunks) if isinstance(array, da.Array) else in_chunks(array, chunks)
     return list(lazy.to_delayed().ravel())
+
+
+def _copy(value: _Result) -> _Result:
+    return value
 
 
 def _fit_chunk(first_row: int, function: Callable[..., Any], *blocks: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 from uuid import uuid4
 
@@ -23,12 +24,13 @@ _PARTS_PER_MERGE = 8
 class LazyNeighbors:
     """The `Neighbors` of each block of queries, from which result arrays derive.
 
+    `shards` has a list of copies for each shard, among which the blocks are dealt out.
     With `skip_self`, the queries are the training rows, and none is its own neighbour.
     """
 
     def __init__(
         self,
-        shards: Sequence[Delayed],
+        shards: Sequence[list[Delayed]],
         queries: da.Array,
         k: int,
         *,
@@ -38,7 +40,7 @@ class LazyNeighbors:
     ) -> None:
         self.k = k
         self._sizes = queries.chunks[0]
-        self._inputs: list[Any] = [queries, *shards]
+        self._inputs: list[Any] = [queries, *chain.from_iterable(shards)]
         self._token = uuid4().hex
         self._tasks: dict[Any, Any] = {}
 
@@ -47,10 +49,8 @@ class LazyNeighbors:
         self._keys = []
         for block, first_row in enumerate(first_rows(self._sizes)):
             block_key = (queries.name, block, 0)
-            parts = [
-                self._add("search", at_rows, first_row, search, shard.key, block_key)
-                for shard in shards
-            ]
+            dealt = [copies[block % len(copies)].key for copies in shards]
+            parts = [self._add("search", at_rows, first_row, search, s, block_key) for s in dealt]
             key = self._merge(parts, wanted)
             self._keys.append(self._add("skip", without_self, key, first_row) if skip_self else key)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dense import DenseSearch
+from .._knnrs import nearest_in_rows
 from .._search import counting_from
 from .._voting import Floats, Ints, Weighting, vote_weights
 
@@ -76,8 +77,9 @@ def merge(k: int, *parts: Neighbors) -> Neighbors:
         None if values[0] is None else np.concatenate(values, axis=1)
         for values in zip(*parts, strict=True)
     )
-    # Equal distances already stand in order of row, and a stable sort keeps them so.
-    return joined.select(np.argsort(joined.distances, axis=1, kind="stable")[:, :k])
+    # Equal distances already stand in order of row, so a tie may go to the first column.
+    k = min(k, joined.rows.shape[1])
+    return joined.select(nearest_in_rows(joined.distances, k, False, None, 1)[1])
 
 
 def without_self(found: Neighbors, first_row: int) -> Neighbors:
