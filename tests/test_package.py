@@ -38,9 +38,10 @@ def packages_loaded_by(code, folder):
 
 
 @pytest.mark.parametrize("index", ["KDTree", "BallTree", "BruteForce"])
-def test_the_indexes_load_numpy_alone(index, tmp_path):
+def test_the_indexes_load_neither_scikit_learn_nor_scipy(index, tmp_path):
     code = f"import knnrs; knnrs.{index}([[0], [1]]).save('file'); knnrs.load('file').query([[2]])"
-    assert packages_loaded_by(code, tmp_path) == {"knnrs"}
+    # threadpoolctl cannot wait: a limit that is set before the first search must reach us too.
+    assert packages_loaded_by(code, tmp_path) == {"knnrs", "threadpoolctl"}
 
 
 def test_an_estimator_loads_no_extra(tmp_path):

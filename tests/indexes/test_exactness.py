@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from knnrs import BallTree, BruteForce, KDTree
 
@@ -44,6 +47,25 @@ def test_hard_point_sets(pattern, dtype, metric, d):
         index = build(X, metric=metric)
         check_all(index, Q, ranking, [1, 5, 20])
         check_each_alone(index, Q[:4], ranking, 5)
+
+
+@st.composite
+def arbitrary_rows(draw):
+    """Any accepted magnitudes side by side, subnormal numbers and negative zero included."""
+    dtype, limit = draw(st.sampled_from([("float32", 2.0**127), ("float64", 1e150)]))
+    values = st.floats(-limit, limit, width=np.finfo(dtype).bits)
+    shape = st.tuples(st.integers(6, 40), st.sampled_from([1, 2, 3, 5, 20]))
+    return draw(arrays(dtype, shape, elements=values))
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf])
+@settings(max_examples=40)
+@given(arbitrary_rows())
+def test_arbitrary_numbers(p, rows):
+    X, Q = rows[2:], rows[:4]
+    ranking = rank(X, Q, "minkowski", p=p)
+    for build in VARIANTS.values():
+        check_all(build(X, p=p), Q, ranking, [1, 4])
 
 
 @each_pattern

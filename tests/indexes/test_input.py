@@ -152,8 +152,9 @@ def test_the_first_row_that_is_not_finite_is_named(build, dtype, value, n, d):
         lambda rows: index.kernel_density(rows, 1),
         lambda rows: index.two_point_correlation(rows, 1),
     ]:
-        with pytest.raises(ValueError, match=r"\brow 17\b"):
+        with pytest.raises(ValueError, match=r"\brow 17\b") as caught:
             call(bad)
+        assert caught.value.row == 17
 
 
 @each_index
@@ -246,6 +247,9 @@ def test_contradictory_radius_flags_are_refused(flags):
 
 
 @each_index
-def test_too_many_rows_are_refused_before_any_copy(build):
-    with pytest.raises(ValueError, match=r"rows|points"):
-        build(np.broadcast_to(0.0, (2**40, 1)))
+@pytest.mark.parametrize(
+    ("shape", "named"), [((2**40, 1), r"rows|points"), ((2**20, 2**22 + 1), "columns")]
+)
+def test_too_many_rows_or_columns_are_refused_before_any_copy(build, shape, named):
+    with pytest.raises(ValueError, match=named):
+        build(np.broadcast_to(0.0, shape))

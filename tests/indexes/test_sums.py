@@ -122,3 +122,16 @@ def test_two_point_correlation_counts_the_pairs_within_each_radius(dtype, metric
     expected = [(table <= r).sum() for r in radii]
     for build in VARIANTS.values():
         assert build(X, metric=metric).two_point_correlation(Q, radii).tolist() == expected
+
+
+@each_index
+@pytest.mark.parametrize("weigh_queries", [False, True])
+@pytest.mark.parametrize("weigh_points", [False, True])
+def test_weighted_pairs_are_summed_bin_by_bin(build, weigh_queries, weigh_points):
+    X, Q = draw(lattice, 400, 60, 2)
+    u = seeded("Q").normal(size=len(Q)) if weigh_queries else None
+    v = seeded("X").normal(size=len(X)) if weigh_points else None
+    weights = np.outer(np.ones(len(Q)) if u is None else u, np.ones(len(X)) if v is None else v)
+    radii, table = [0, 1, 1, 2.5, np.inf], distances(X, Q)
+    expected = np.diff([weights[table <= r].sum() for r in radii], prepend=0)
+    assert_allclose(build(X)._weighted_counts(Q, radii, u, v), expected, atol=1e-9)
