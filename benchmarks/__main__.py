@@ -19,9 +19,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'kd-*'")
     parser.add_argument("--all-peers", action="store_true", help="not just the known leaders")
     parser.add_argument("--record", action="store_true", help="run all peers; rewrite the leaders")
-    parser.add_argument(
-        "--report", action="store_true", help="rewrite the manual's table and chart"
-    )
+    parser.add_argument("--report", action="store_true", help="rewrite the manual's figures")
     return parser.parse_args()
 
 

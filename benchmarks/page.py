@@ -1,9 +1,10 @@
-"""Markdown tables, and the marked places in docs/benchmarks.md that hold them."""
+"""Markdown tables, and the marked places in the manual that hold them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+README = Path(__file__).parent.parent / "README.md"
+PAGE = README.parent / "docs" / "benchmarks.md"
 Row = Sequence[object]
 
 
@@ -24,9 +25,9 @@ def shown(lines: Iterable[str]) -> list[str]:
     return kept
 
 
-def fill(place: str, lines: Iterable[str]) -> None:
+def fill(place: str, lines: Iterable[str], page: Path = PAGE) -> None:
     """Replace what stands between the comments `place` and `end of place`."""
     start, end = f"<!-- {place} -->", f"<!-- end of {place} -->"
-    text = PAGE.read_text("utf-8")
+    text = page.read_text("utf-8")
     before, after = text[: text.index(start)], text[text.index(end) :]
-    PAGE.write_text("\n".join([before + start, "", *lines, "", after]), "utf-8")
+    page.write_text("\n".join([before + start, "", *lines, "", after]), "utf-8")

@@ -1,8 +1,10 @@
-"""Writes the results into the manual, as a table and a chart."""
+"""Writes the results into the manual, as a table, a chart and the README's headline."""
 
 import os
 import platform
 import re
+import statistics
+import textwrap
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
@@ -11,24 +13,43 @@ from .contest import Contest, mean_ratio, summary
 from .engines import THREADS
 from .inputs import SEED
 from .machine import processor
-from .page import PAGE, Row, fill, table
+from .page import PAGE, README, Row, fill, table
 from .timing import duration
 
 LIBRARIES = re.compile(
     r"numpy|scipy|scikit-learn(-intelex)?|faiss-cpu|flannrust|ironforest|napf|numba.kdtree"
     r"|pykdtree|quitefastmst|vesin"
 )
+CHART = PAGE.with_suffix(".svg")
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#555555"
 
 
 def write(contests: list[Contest]) -> None:
-    """A run at a capped SIMD level has a place of its own, and leaves the chart alone."""
+    """A run at a capped SIMD level has a place of its own, and leaves the rest alone."""
     results = [conditions(), "", *table(rows(contests)), "", summary(contests)]
     if os.environ.get("KNNRS_SIMD"):
         fill("capped results", results)
-    else:
-        fill("results", results)
-        draw([contest for contest in contests if not contest.fault], PAGE.with_suffix(".svg"))
+        return
+    finished = [contest for contest in contests if not contest.fault]
+    draw(finished, CHART)
+    fill("results", [chart_on(PAGE), "", *results])
+    fill("headline", [headline(finished), "", chart_on(README)], README)
+
+
+def chart_on(page: Path) -> str:
+    path = CHART.relative_to(page.parent).as_posix()
+    return f"![A bar for each job: the fastest peer's time over that of knnrs]({path})"
+
+
+def headline(contests: list[Contest]) -> str:
+    ratios = [contest.ratio for contest in contests]
+    return textwrap.fill(
+        f"Over {len(contests)} jobs, each timed beside the fastest peer on {THREADS} cores, knnrs "
+        f"is **{mean_ratio(contests):.1f}x** as fast in the geometric mean. The median is "
+        f"{statistics.median(ratios):.1f}x and the lowest {min(ratios):.1f}x. The peers include "
+        "scikit-learn, SciPy, faiss and pykdtree.",
+        width=100,
+    )
 
 
 def conditions() -> str:
