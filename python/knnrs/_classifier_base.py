@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
+from sklearn.metrics import accuracy_score
 
 from ._attachment import require, require_array
 from ._estimator import all_or_nothing, available_if
@@ -65,7 +67,7 @@ class Classifier(ClassifierMixin, Supervised):
             )
         return self
 
-    @available_if(Supervised._can_add_rows)
+    @available_if(lambda self: self._can_add_rows())
     @all_or_nothing
     def partial_fit(
         self, X: Any, y: ArrayLike, classes: Any = None, sample_weight: ArrayLike | None = None
@@ -103,6 +105,32 @@ class Classifier(ClassifierMixin, Supervised):
             self._set_labels([labels.with_classes(np.asarray(more)) for labels, more in pairs])
             self._set_row_weights(self._weigh_rows(self._given_weights(), all_rows_seen=False))
         return self
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the share of the queries whose class is predicted rightly.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None
+            As for `predict`.
+        y : array-like of shape (n_queries,) or (n_queries, n_outputs)
+            The true labels.
+        sample_weight : array-like of shape (n_queries,), default=None
+            How much each query counts.
+
+        Returns
+        -------
+        float
+        """
+        predictions, truth = self.predict(X), np.asarray(y)
+        # scikit-learn sorts both arrays to check them, which can take longer than the search.
+        if sample_weight is None and _plainly_comparable(predictions, truth):
+            return float(np.mean(predictions == truth))
+        return float(accuracy_score(y, predictions, sample_weight=sample_weight))
+
+    @abstractmethod
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Predict the class of each query."""
 
     def _learn_targets(self, y: NDArray[Any], append: bool) -> None:
         if y.shape[1:] == (1,):
@@ -170,3 +198,12 @@ class Classifier(ClassifierMixin, Supervised):
         self._set_row_weights(
             times_class_factors(self._given_weights(), self._class_factors, outputs)
         )
+
+
+def _plainly_comparable(predictions: NDArray[Any], truth: NDArray[Any]) -> bool:
+    """Whether both hold one label for each query, all of them integers or all of them text."""
+    if truth.shape != (len(predictions),) or predictions.ndim != 1 or len(truth) == 0:
+        return False
+    if truth.dtype == object:
+        return isinstance(predictions[0], str) and set(map(type, truth)) == {str}
+    return truth.dtype.kind == predictions.dtype.kind and truth.dtype.kind in "biuU"

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, csr_matrix
 from sklearn.base import BaseEstimator
 from sklearn.utils import metaestimators
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,8 +22,6 @@ from ._parameters import RULES, Rule
 _Model = TypeVar("_Model")
 _Method = TypeVar("_Method")
 _Arguments = ParamSpec("_Arguments")
-
-_NAMELESS = (np.ndarray, list, tuple, np.memmap)
 
 
 def available_if(check: Callable[[Any], bool]) -> Callable[[_Method], _Method]:
@@ -115,8 +114,8 @@ class Estimator(BaseEstimator):
 
     def _check_points(self, X: Any) -> Any:
         """The training points as an array or a CSR matrix. Sets the attributes of the columns."""
-        points = _plain_matrix(X) if type(X) in _NAMELESS else None
-        if points is None or points.size == 0:
+        points = self._plain_matrix(X, None)
+        if points is None or 0 in points.shape:
             return self._validate(X, reset=True)
         self._set_columns(points.shape[1], None)
         return points
@@ -124,19 +123,30 @@ class Estimator(BaseEstimator):
     def _check_queries(self, X: Any) -> Any:
         """The queries as an array or a CSR matrix, with the columns seen in `fit`."""
         self._require_fitted()
-        queries = _plain_matrix(X) if self._has_fitted_names(X) else None
+        queries = self._plain_matrix(X, getattr(self, "feature_names_in_", None))
         if queries is None or queries.shape[1] != self.n_features_in_:
             return self._validate(X, reset=False)
         return queries
 
-    def _has_fitted_names(self, X: Any) -> bool:
-        """Whether `X` is plainly dense, and names its columns as the training data did."""
-        names = getattr(self, "feature_names_in_", None)
-        if names is None:
-            return type(X) in _NAMELESS
-        # Without an index the frames may be sparse, which only `_validate` preserves.
-        dense = getattr(self, "index_", None) is not None
-        return dense and list(getattr(X, "columns", ())) == names.tolist()
+    def _plain_matrix(self, X: Any, names: NDArray[Any] | None) -> Any:
+        """`X` as a matrix of numbers, if it plainly is one and its columns have these names.
+
+        The search checks and converts those itself. scikit-learn's validation takes far longer
+        than a small search, so it sees only the rest.
+        """
+        if names is not None:
+            # Without an index the frames may be sparse, which only `_validate` preserves.
+            dense = getattr(self, "index_", None) is not None
+            if not (dense and list(getattr(X, "columns", ())) == names.tolist()):
+                return None
+        elif self._accepts_sparse and type(X) in (csr_array, csr_matrix):
+            return _if_numeric(X)
+        elif type(X) not in (np.ndarray, list, tuple, np.memmap):
+            return None
+        try:
+            return _if_numeric(np.asarray(X))
+        except ValueError:  # The rows differ in length.
+            return None
 
     def _validate(self, X: Any, reset: bool) -> Any:
         try:
@@ -160,13 +170,5 @@ class Estimator(BaseEstimator):
             del self.feature_names_in_
 
 
-def _plain_matrix(X: Any) -> NDArray[Any] | None:
-    """`X` as a matrix of numbers, which the extension checks and converts itself, if it is one.
-
-    scikit-learn's validation takes far longer than a small search, so it sees only the rest.
-    """
-    try:
-        array = np.asarray(X)
-    except (TypeError, ValueError):
-        return None
-    return array if array.ndim == 2 and array.dtype.kind in "fiub" else None
+def _if_numeric(matrix: Any) -> Any:
+    return matrix if matrix.ndim == 2 and matrix.dtype.kind in "fiub" else None

@@ -158,7 +158,7 @@ class PrecomputedSearch(MatrixScan):
                 "graph with more neighbors."
             )
         places = offsets[:-1, None] + np.arange(k)
-        return distances.take(places), rows.take(places)
+        return distances.take(places), rows.take(places).astype(np.intp, copy=False)
 
     def within(
         self, X: Any, radius: Floats, n_jobs: int | None, return_distance: bool, sort: bool
@@ -178,9 +178,11 @@ class PrecomputedSearch(MatrixScan):
 
     def _check(self, X: Any) -> Any:
         """`X` itself if it holds floats and, for a graph, is sorted. Otherwise a copy."""
-        require_finite(X, "precomputed")
-        valid = (X.data if issparse(X) else X) >= 0
-        require_values(X, valid, "Negative values in data passed to precomputed distance matrix X")
+        values = X.data if issparse(X) else X
+        if not 0 <= values.min(initial=0) <= values.max(initial=0) < np.inf:
+            require_finite(X, "precomputed")
+            complaint = "Negative values in data passed to precomputed distance matrix X"
+            require_values(X, values >= 0, complaint)
         if not issparse(X):
             return X.astype(float_type(X), copy=False)
         if X.dtype == float_type(X) and _ascends(X.indptr, X.data, X.indices):
@@ -195,10 +197,12 @@ class PrecomputedSearch(MatrixScan):
         return np.asarray(X)
 
     def _edges(self, X: Any, radius: Floats | None) -> tuple[Ints, Ints, Floats]:
-        """A copy of the entries of a graph that count as neighbours."""
+        """The entries of a graph that count as neighbours. With no `radius`, maybe not a copy."""
         graph = self._matrix if X is None else self._check(X)
-        counts = np.diff(graph.indptr)
         distances = graph.data.astype(np.float64, copy=False)
+        if X is not None and radius is None and self.where is None:
+            return graph.indptr, graph.indices, distances
+        counts = np.diff(graph.indptr)
         keep = np.ones(len(distances), bool) if self.where is None else self.where[graph.indices]
         if X is None:
             keep &= graph.indices != np.arange(len(counts)).repeat(counts)
@@ -221,11 +225,13 @@ def _warn_unsorted() -> None:
 def _ascends(offsets: Ints, values: NDArray[Any], columns: Ints | None = None) -> bool:
     """Whether each row is in order of value and then, if `columns` is given, of column."""
     in_order = np.ones(len(values) + 1, bool)
-    in_order[1:-1] = values[:-1] <= values[1:]
-    if columns is not None:
-        in_order[1:-1] &= (values[:-1] != values[1:]) | (columns[:-1] <= columns[1:])
+    in_order[1:-1] = values[:-1] < values[1:]
     in_order[offsets] = True
-    return bool(in_order.all())
+    unsure = np.flatnonzero(~in_order)
+    tied = values.take(unsure - 1) == values.take(unsure)
+    if columns is not None:
+        tied &= columns.take(unsure - 1) <= columns.take(unsure)
+    return bool(tied.all())
 
 
 def _order(offsets: Ints, values: NDArray[Any], columns: Ints) -> Ints:
@@ -240,5 +246,10 @@ def _order(offsets: Ints, values: NDArray[Any], columns: Ints) -> Ints:
         if len(rows) and lengths[rows[0]] > 1:
             starts = offsets[rows, None]
             places = starts + np.arange(lengths[rows[0]])
-            order[places] = starts + np.lexsort((columns[places], values[places]))
+            ranked = starts + values.take(places).argsort()
+            # Only a row with equal values needs the far slower sort on two keys.
+            tied = (np.diff(values.take(ranked)) == 0).any(axis=1)
+            keys = columns.take(places[tied]), values.take(places[tied])
+            ranked[tied] = starts[tied] + np.lexsort(keys)
+            order[places] = ranked
     return order

@@ -42,7 +42,7 @@ class Regressor(RegressorMixin, Supervised):
         self._learn(X, y, sample_weight, partial=False)
         return self
 
-    @available_if(Supervised._can_add_rows)
+    @available_if(lambda self: self._can_add_rows())
     @all_or_nothing
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add training rows, with the result of a fit on all rows so far.

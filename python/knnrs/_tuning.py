@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -112,13 +111,17 @@ class KNeighborsClassifierCV(Tuned, KNeighborsClassifier):
             return StratifiedKFold(self.cv).split(X, self._labels[0].codes.array, groups)
         return super()._splits(X, y, groups)
 
-    def _default_scores(self, rows: Ints, weights: Floats | None, test: Ints, ks: Ints) -> Floats:
-        right = np.ones(rows.shape[::-1], bool)
-        for labels in self._labels:
-            codes, n_classes = labels.codes.array, len(labels.classes)
-            predicted = running_winners(codes.take(rows), weights, n_classes, self.tie_break)
-            right &= predicted == codes.take(test)
-        accuracies: Floats = np.average(right[ks - 1], axis=1, weights=self._weights_of(test))
+    def _predict_each_k(self, rows: Ints, weights: Floats | None, ks: Ints) -> NDArray[Any]:
+        by_output = [
+            running_winners(out.codes.array.take(rows), weights, len(out.classes), self.tie_break)
+            for out in self._labels
+        ]
+        return np.array(by_output)[:, ks - 1]
+
+    def _score_each_k(self, predicted: NDArray[Any], test: Ints) -> Floats:
+        actual = np.array([out.codes.array.take(test) for out in self._labels])
+        right = np.ascontiguousarray((predicted == actual[:, None]).all(axis=0))
+        accuracies: Floats = np.average(right, axis=1, weights=self._weights_of(test))
         return accuracies
 
 
@@ -184,18 +187,19 @@ class KNeighborsRegressorCV(Tuned, KNeighborsRegressor):
         self.cv = cv
         self.scoring = scoring
 
-    def _default_scores(self, rows: Ints, weights: Floats | None, test: Ints, ks: Ints) -> Floats:
+    def _predict_each_k(self, rows: Ints, weights: Floats | None, ks: Ints) -> NDArray[Any]:
         targets = self._targets_of(rows)
-        predicted = [means(targets[:, :k], None if weights is None else weights[:, :k]) for k in ks]
-        by_output = np.reshape(predicted, (len(ks), len(test), -1)).T
+        # A running mean would not round as `predict` does, and could split equal scores.
+        by_k = [means(targets[:, :k], None if weights is None else weights[:, :k]) for k in ks]
+        return np.moveaxis(np.atleast_3d(np.array(by_k)), 2, 0)
+
+    def _score_each_k(self, predicted: NDArray[Any], test: Ints) -> Floats:
         actual = self._targets_of(test).reshape(len(test), -1).T
+        options = {"sample_weight": self._weights_of(test), "multioutput": "raw_values"}
         # One call scores every k, as if each were an output.
-        r2 = partial(r2_score, sample_weight=self._weights_of(test), multioutput="raw_values")
-        scores: Floats = np.mean(
-            [
-                r2(np.tile(y, (len(ks), 1)).T, by_k)
-                for y, by_k in zip(actual, by_output, strict=True)
-            ],
-            axis=0,
-        )
+        by_output = [
+            r2_score(np.tile(y, (len(by_k), 1)).T, by_k.T, **options)
+            for y, by_k in zip(actual, predicted, strict=True)
+        ]
+        scores: Floats = np.mean(by_output, axis=0)
         return scores

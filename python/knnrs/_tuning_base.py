@@ -9,9 +9,10 @@ from itertools import product
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
+from sklearn.utils import gen_batches
 
 from ._attachment import require, require_array
 from ._estimator import all_or_nothing
@@ -23,6 +24,8 @@ from ._tuning_folds import FoldModel
 from ._voting import Floats, Ints, Weighting, needs_distances
 
 Scoring = str | Callable[..., float] | None
+
+_QUERIES_IN_CACHE = 4096
 
 
 def _as_list(options: Any) -> list[Any]:
@@ -76,8 +79,12 @@ class Tuned(KNeighborsVoting):
         return self.weights_
 
     @abstractmethod
-    def _default_scores(self, rows: Ints, weights: Floats | None, test: Ints, ks: Ints) -> Floats:
-        """The default score for each k, given the voters for the rows `test`."""
+    def _predict_each_k(self, rows: Ints, weights: Floats | None, ks: Ints) -> NDArray[Any]:
+        """What the first k of these voters decide, in shape ``(outputs, ks, queries)``."""
+
+    @abstractmethod
+    def _score_each_k(self, predicted: NDArray[Any], test: Ints) -> Floats:
+        """The default score of such predictions for the rows `test`."""
 
     def _splits(self, X: Any, y: Any, groups: ArrayLike | None) -> Any:
         return check_cv(self.cv).split(X, y, groups)
@@ -178,12 +185,20 @@ class Tuned(KNeighborsVoting):
             model.weights = weighting
             # A callable may look at all k distances, so its weights do not carry over from k to k.
             if by_default and not callable(weighting):
-                rows, weights = model.held_out_voters()
-                found = self._default_scores(fold.train.take(rows), weights, fold.test, usable)
+                scores[places, column] = self._default_scores(fold, usable)
             else:
-                found = self._ask_scorer(fold, y, usable)
-            scores[places, column] = found
+                scores[places, column] = self._ask_scorer(fold, y, usable)
         return scores
+
+    def _default_scores(self, fold: Fold, ks: Ints) -> Floats:
+        rows, weights = fold.model.held_out_voters()
+        parts = [
+            self._predict_each_k(
+                fold.train.take(rows[b]), None if weights is None else weights[b], ks
+            )
+            for b in gen_batches(len(rows), _QUERIES_IN_CACHE)
+        ]
+        return self._score_each_k(np.concatenate(parts, axis=2), fold.test)
 
     def _ask_scorer(self, fold: Fold, y: Any, ks: Ints) -> Floats:
         scorer = check_scoring(fold.model, self.scoring)

@@ -177,17 +177,24 @@ def test_bad_labels(bad, complaint):
 
 @each_classifier
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("outputs", ["numbers", "text", "flags"])
+@pytest.mark.parametrize("outputs", ["numbers", "text", "objects", "flags"])
 def test_the_score_is_the_accuracy(kind, weighted, outputs):
     y = {
         "numbers": labels(len(X)),
         "text": labels(len(X)).astype(str),
+        "objects": labels(len(X)).astype(str).astype(object),
         "flags": labels(2 * len(X), n_classes=2).reshape(-1, 2),
     }[outputs]
     weights = np.arange(len(Q)) if weighted else None
     model, truth = make(kind).fit(X, y), y[: len(Q)]
     expected = accuracy_score(truth, model.predict(Q), sample_weight=weights)
     assert model.score(Q, truth, weights) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("truth", [["0", "1"], [0.5, 1], [0, 1, 2], [0], np.array([0, None])])
+def test_a_score_refuses_labels_that_cannot_be_compared(truth):
+    with pytest.raises((ValueError, TypeError)):
+        KNeighborsClassifier().fit(X, y).score(Q[:2], truth)
 
 
 class TestQueriesWithNoNeighbour:

@@ -86,6 +86,14 @@ def test_any_splitter_gives_the_scores_of_grid_search(kind, cv):
 
 
 @both
+def test_large_folds_give_the_scores_of_grid_search(kind):
+    rng = np.random.default_rng(2)
+    points = rng.integers(0, 90, (9000, 2))
+    y = points.sum(axis=1) + rng.normal(0, 9, len(points))
+    assert_same_as_grid_search(kind, points, y if kind is KNeighborsRegressorCV else y // 40, cv=2)
+
+
+@both
 def test_groups_reach_the_splitter(kind):
     groups = {"groups": np.arange(len(X)) % 5}
     assert_same_as_grid_search(kind, X, TARGETS[kind], cv=GroupKFold(3), fit=groups)
@@ -300,10 +308,8 @@ def test_bad_input_is_named_and_leaves_no_model(params, fit, message):
 
 
 def expected_failures(estimator):
-    reason = "A weight multiplies a row's vote, whereas its copies would fill more of the k places."
-    return {
-        f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
-    }
+    reason = "class_weight weighs votes and not the score, so a small k, which it sways least, wins"
+    return {"check_class_weight_classifiers": reason}
 
 
 @parametrize_with_checks(

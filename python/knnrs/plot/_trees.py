@@ -127,7 +127,7 @@ def search(index: Tree, x: ArrayLike, k: int = 1, *, ax: Axes | None = None) -> 
     legend.append((_draw_areas(ax, leaves, _style.SKY, 0.35), "visited leaf"))
     if pruned:
         legend.append((_draw_areas(ax, pruned, _style.GREY, 0.08, hatch="//"), "pruned node"))
-    star = ax.scatter(*query[:, None], 130, _style.ORANGE, marker="*", edgecolors="black", zorder=5)
+    star = _draw_query(ax, query)
     found = _style.draw_rings(ax, index._take(trace.rows), area / 2, _style.VERMILION)
     rims = [centre + reach for centre in (query, *copies)]
     rim = ax.add_collection(LineCollection(rims, colors=_style.VERMILION, linestyles="dashed"))
@@ -169,6 +169,11 @@ def _periodic_copies(index: Tree, query: NDArray[np.float64]) -> list[NDArray[np
 
 def _draw_points(ax: Axes, points: Vertices, area: float) -> Artist:
     return ax.scatter(points[:, 0], points[:, 1], s=area / 2, c="black", linewidths=0, zorder=3)
+
+
+def _draw_query(ax: Axes, query: NDArray[np.float64]) -> Artist:
+    x, y = query
+    return ax.scatter(x, y, 130, _style.ORANGE, marker="*", edgecolors="black", zorder=5)
 
 
 def _draw_pivots(ax: Axes, index: Tree, rows: list[int], colour: str) -> Artist:
