@@ -25,7 +25,7 @@ VALID_METRICS = {
 VALID_METRICS_SPARSE = {
     "ball_tree": [],
     "kd_tree": [],
-    "brute": sorted({*SparseScan.valid_metrics, "precomputed"}),
+    "brute": sorted({*SparseScan.valid_metrics, "cityblock", "l1", "l2", "precomputed"}),
 }
 
 _NAMED_POWERS = {1: "manhattan", 2: "euclidean", inf: "chebyshev"}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, csr_matrix, vstack
 
 from ._knnrs import SparseScan
-from ._metrics import Metric
+from ._metrics import VALID_METRICS_SPARSE, Metric
 from ._precomputed import MatrixScan
 from ._search import Ragged, Search, float_type, require_finite, require_values
 from ._voting import Floats, Ints
@@ -21,10 +21,10 @@ def sparse_search(X: Any, metric: Metric, params: dict[str, Any]) -> Search:
     points = _canonical(X).copy()
     if callable(metric):
         return CallableSparseSearch(points, metric, params)
-    if metric not in SparseScan.valid_metrics:
+    if metric not in VALID_METRICS_SPARSE["brute"]:
         raise ValueError(
             f"Metric {metric!r} not valid for sparse input. Use a callable or one of "
-            f"{sorted(SparseScan.valid_metrics)}."
+            f"{VALID_METRICS_SPARSE['brute']}."
         )
     if params:
         raise ValueError(f"metric_params are not supported for sparse input, got {list(params)}")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import sklearn.neighbors
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.cluster import DBSCAN
 from sklearn.datasets import load_wine, make_blobs
@@ -98,6 +99,17 @@ def test_the_same_distances_under_every_metric(metric):
     )
     ours = knnrs.NearestNeighbors(metric=metric).fit(points)
     assert_allclose(ours.kneighbors(queries)[0], other.fit(points).kneighbors(queries)[0])
+
+
+@pytest.mark.parametrize(
+    "metric", sorted({*sklearn.neighbors.VALID_METRICS_SPARSE["brute"]} - {"precomputed"})
+)
+def test_the_same_distances_under_every_sparse_metric(metric):
+    points, queries = csr_array(X * (X > 0.2)), csr_array(Q * (Q > 0.2))
+    kind = knnrs.NearestNeighbors
+    ours, other = (each(metric=metric).fit(points) for each in (kind, theirs(kind)))
+    assert_allclose(ours.kneighbors(queries)[0], other.kneighbors(queries)[0], atol=1e-12)
+    assert metric in knnrs.VALID_METRICS_SPARSE["brute"]
 
 
 @pytest.mark.parametrize(
