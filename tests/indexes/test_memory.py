@@ -56,8 +56,10 @@ def ask_for_too_much(name):
 
     X = seeded().random((60_000, 2))
     index = getattr(knnrs, name)(X, n_jobs=2)
-    queries = X if name == "KDTree" else X[:12_000]  # still gigabytes of rows, and counted sooner
-    resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+    queries, cap = X, 2**31
+    if name == "BruteForce":  # it counts pair by pair, so it gets fewer queries and less room
+        queries, cap = X[:1500], memory_in_use("VmSize") + 2**28
+    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     counts = index.query_radius(queries, 0.5, count_only=True)
     assert counts[0] == (np.linalg.norm(X - X[0], axis=1) <= 0.5).sum()
     for call in [
@@ -72,6 +74,6 @@ def ask_for_too_much(name):
 
 
 @linux_only
-@pytest.mark.parametrize("name", ["KDTree", "BruteForce"])
+@pytest.mark.parametrize("name", ["KDTree", "BallTree", "BruteForce"])
 def test_a_result_too_large_for_memory_is_a_memory_error(name):
     assert in_new_process(ask_for_too_much, name, OPENBLAS_NUM_THREADS="1") == [[0], [1], [2]]

@@ -129,10 +129,11 @@ def test_the_environment_lowers_the_default(variable):
     assert in_new_process(default_threads, **NO_LIMITS | {variable: "1"}) == 1
 
 
-@pytest.mark.parametrize("value", ["", "0", "many", "9999"])
-def test_a_senseless_limit_changes_nothing(value):
+def test_a_senseless_limit_changes_nothing():
     unlimited = in_new_process(default_threads, **NO_LIMITS)
-    assert in_new_process(default_threads, **NO_LIMITS | {"OMP_NUM_THREADS": value}) == unlimited
+    for value in ["", "0", "many", "9999"]:
+        limits = NO_LIMITS | {"OMP_NUM_THREADS": value}
+        assert in_new_process(default_threads, **limits) == unlimited, value
 
 
 @linux_only
