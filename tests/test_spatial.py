@@ -120,11 +120,17 @@ def test_counts_match_a_scan(boxsize, weighted):
     assert_allclose(bins, np.diff(expected[order], prepend=0), rtol=1e-10)
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(8.0, None), (None, 16.0), (8.0, 16.0)])
-def test_two_trees_measure_in_the_box_of_the_first(ours, theirs):
-    first, second = lattice(90, 0) % 8, lattice(400, 1) % 8
-    found = KDTree(first, boxsize=ours).query_ball_tree(KDTree(second, boxsize=theirs), 2)
-    assert found == rows_of(scan(first, second, 2, ours) <= 2)
+@pytest.mark.parametrize(("n", "n_other"), [(90, 400), (400, 90)])
+@pytest.mark.parametrize(("ours", "theirs"), [(8.0, 8.0), (8.0, None), (None, 16.0), (8.0, 16.0)])
+def test_two_trees_measure_in_the_box_of_the_first_whichever_is_larger(ours, theirs, n, n_other):
+    first, second = lattice(n, 0) % 8, lattice(n_other, 1) % 8
+    tree, other = KDTree(first, boxsize=ours), KDTree(second, boxsize=theirs)
+    table = scan(first, second, 2, ours)
+    near = table <= 2
+    assert tree.query_ball_tree(other, 2) == rows_of(near)
+    assert_array_equal(tree.sparse_distance_matrix(other, 2).toarray(), table * near)
+    a, b = noise(n), noise(n_other)
+    assert tree.count_neighbors(other, 2, weights=(a, b)) == pytest.approx(a @ near @ b)
 
 
 @BOTH_CLASSES
@@ -150,8 +156,10 @@ def test_tree_queries_have_scipys_shapes_and_types(n, n_other):
         tree, other = kind(noise(n, 2)), kind(noise(n_other, 2) + 0.01)
         for r in [0.3, [0.3], [0.1, 0.3], []]:
             yield tree.count_neighbors(other, r)
+            yield tree.count_neighbors(other, r, cumulative=False)
             if n and n_other:  # SciPy cannot weigh an empty tree.
                 yield tree.count_neighbors(tree, r, weights=noise(n))
+                yield tree.count_neighbors(tree, r, weights=noise(n), cumulative=False)
         yield np.array(tree.query_ball_tree(other, 0.3), dtype=object)
         yield np.sort(tree.query_pairs(0.3, output_type="ndarray"), axis=0)
         records = np.sort(tree.sparse_distance_matrix(other, 0.3, output_type="ndarray"))
@@ -214,6 +222,8 @@ def test_the_tree_owns_its_points():
     [
         np.ndarray.tolist,
         np.asfortranarray,
+        np.ma.masked_invalid,
+        lambda x: x.view(np.matrix),
         pd.DataFrame,
         lambda x: pd.DataFrame(x).astype("Float64"),
         lambda x: x.astype(">f8"),
@@ -259,6 +269,8 @@ def test_the_nodes_partition_the_points(leafsize):
         assert above.data_points[:, node.split_dim].min() >= node.split
         nodes += [below, above]
     assert len(nodes) == tree.size
+    leaves = sorted(node for node in nodes if isinstance(node, KDTree.leafnode))
+    assert_array_equal(np.concatenate([leaf.idx for leaf in leaves]), tree.indices)
 
 
 @pytest.mark.parametrize("workers", [1, 3, -1, None])
@@ -279,6 +291,8 @@ def test_workers_do_not_change_the_answer(workers):
         (lambda t: t.query([[0, 0]] * 17 + [[0, np.nan]]), "row 17"),
         (lambda t: t.query([0, np.inf], distance_upper_bound=0), "row 0"),
         (lambda t: t.query([0, 1j]), "complex"),
+        (lambda t: t.query(np.ma.masked_equal([0, 9], 9)), "masked"),
+        (lambda t: KDTree(np.ma.masked_equal([[0, 9]], 9)), "masked"),
         (lambda t: t.query([0, 0], p=0.5), r"\bp\b"),
         (lambda t: t.query([0, 0], p=np.nan), r"\bp\b"),
         (lambda t: t.query([0, 0], workers=0), "workers"),
@@ -293,7 +307,7 @@ def test_workers_do_not_change_the_answer(workers):
         (lambda t: t.query_pairs(1, output_type="list"), "output_type"),
         (lambda t: t.count_neighbors(t, [1, np.nan]), "r must be at least 0"),
         (lambda t: t.count_neighbors(t, [[1]]), "r must be a number or a vector"),
-        (lambda t: t.count_neighbors(t, [2, 1], cumulative=False), "must not descend"),
+        (lambda t: t.count_neighbors(t, [2, 1], cumulative=False), "ascending"),
         (lambda t: t.count_neighbors(t, 1, weights=np.ones(4)), "one value for each"),
         (lambda t: t.count_neighbors(copy.copy(t), 1, weights=np.ones(t.n)), "tuple"),
         (lambda t: t.count_neighbors(t, 1, weights=(None, None, None)), "tuple"),

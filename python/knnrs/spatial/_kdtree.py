@@ -54,7 +54,7 @@ class cKDTree:
         balanced_tree: bool = True,
         boxsize: ArrayLike | None = None,
     ) -> None:
-        points = np.asarray(data)
+        points = np.asanyarray(data)
         if points.ndim != 2:
             raise ValueError(f"data must have shape (n, m), but has shape {points.shape}")
         if not leafsize >= 1:
@@ -64,9 +64,10 @@ class cKDTree:
         self.m: int = points.shape[1]
         self.leafsize = int(leafsize)
         self.boxsize = None if boxsize is None else np.full(self.m, boxsize, np.float64)
+        self._periods = None if self.boxsize is None else self.boxsize.tolist()
 
     def __repr__(self) -> str:
-        box = "" if self.boxsize is None else f", boxsize={self.boxsize.tolist()}"
+        box = "" if self._periods is None else f", boxsize={self._periods}"
         return f"<{type(self).__name__} of {self.n} points in {self.m} dimensions{box}>"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -92,7 +93,7 @@ class cKDTree:
     def tree(self) -> _nodes.Node:
         """The root of a kd-tree of the points, with at most ``leafsize`` of them in a leaf."""
         if not self.n:
-            return _nodes.LeafNode(self.data, self.indices, level=0, start_idx=0, end_idx=0)
+            return _nodes.LeafNode(self.data, self.indices)
         return _nodes.link(iter(self._preorder), self.data, self.indices)
 
     @cached_property
@@ -107,7 +108,7 @@ class cKDTree:
 
     @cached_property
     def _preorder(self) -> _knnrs.Nodes:
-        return _knnrs.KDTree(self._index.data, self.leafsize).nodes()
+        return _knnrs.KDTree(self.data, self.leafsize).nodes()
 
     def query(
         self,
@@ -148,21 +149,20 @@ class cKDTree:
         (array([ 3.,  4., inf]), array([0, 1, 2]))
         """
         ranks = _arguments.as_ranks(k)
-        queries, shape = _arguments.as_batch(x, self.m)
-        index = self._searcher(p, workers)
+        queries = _arguments.as_queries(x, self.m)
         reach = _arguments.as_inclusive(distance_upper_bound)
-        if not isinstance(ranks, int):
+        index = self._searcher(p, workers)
+        if isinstance(ranks, list):
             # Every rank past the last point is the same missing neighbour.
-            columns = np.minimum(ranks - 1, self.n)
-            distances, rows = _nearest(index, queries, int(columns.max()) + 1, reach)
-            distances, rows = distances.take(columns, axis=1), rows.take(columns, axis=1)
-            shape += ranks.shape
-        else:
-            distances, rows = _nearest(index, queries, ranks, reach)
-            shape += (ranks,) if ranks > 1 else ()
-        if not shape:
-            return distances.item(), self._row_type(rows.item())
-        return distances.reshape(shape), rows.reshape(shape)
+            columns = [rank - 1 if rank <= self.n else self.n for rank in ranks]
+            distances, rows = _nearest(index, queries, max(columns) + 1, reach)
+            return distances.take(columns, -1), rows.take(columns, -1)
+        distances, rows = _nearest(index, queries, ranks, reach)
+        if ranks > 1:
+            return distances, rows
+        if queries.ndim > 1:
+            return distances[..., 0], rows[..., 0]
+        return distances.item(), self._row_type(rows.item())
 
     def query_ball_point(
         self,
@@ -200,11 +200,12 @@ class cKDTree:
         >>> KDTree([[0], [1], [5]]).query_ball_point([[0], [4]], r=1)
         array([list([0, 1]), list([2])], dtype=object)
         """
-        queries, shape = _arguments.as_batch(x, self.m)
+        queries = _arguments.as_queries(x, self.m)
+        shape = queries.shape[:-1]
         radii = _arguments.as_radii(r, shape)
         index = self._searcher(p, workers)
         if return_length:
-            return index.query_radius(queries, radii, count_only=True).reshape(shape)[()]
+            return index.query_radius(queries, radii, count_only=True)[()]
         ascending = bool(shape if return_sorted is None else return_sorted)
         lists = index._radius_lists(queries, radii, ascending)
         return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
@@ -234,7 +235,10 @@ class cKDTree:
         >>> KDTree([[0], [4]]).query_ball_tree(KDTree([[0], [1], [5]]), r=1)
         [[0, 1], [2]]
         """
-        return self._searcher_of(other, p)._radius_lists(self._index.data, r, True)
+        self._check_other(other)
+        if other._periods != self._periods:
+            other = cKDTree(other.data, boxsize=self._periods)
+        return other._searcher(p)._radius_lists(self.data, r, True)
 
     def query_pairs(
         self, r: float, p: float = 2.0, eps: float = 0.0, output_type: str = "set"
@@ -263,7 +267,9 @@ class cKDTree:
         """
         _arguments.check_output_type(output_type, ("set", "ndarray"))
         pairs = self._searcher(p)._pairs(r)
-        return pairs if output_type == "ndarray" else set(zip(*pairs.T.tolist(), strict=True))
+        if output_type == "ndarray":
+            return pairs
+        return set(_pairs.as_tuples(pairs[:, 0], pairs[:, 1]))
 
     def count_neighbors(
         self,
@@ -302,24 +308,15 @@ class cKDTree:
         >>> tree.count_neighbors(tree, [0, 1, 5], cumulative=False)
         array([3, 2, 4])
         """
-        index = self._searcher_of(other, p)
-        radii = _arguments.as_edges(r, must_ascend=not cumulative)
+        self._check_other(other)
         if not isinstance(weights, tuple) and (weights is None or other is self):
             weights = (weights, weights)
         if not isinstance(weights, tuple) or len(weights) != 2:
             raise ValueError("weights must be a tuple with an entry for each of the two trees")
         ours, theirs = weights
-
-        counts: NDArray[Any]
-        if ours is None and theirs is None:
-            counts = index.two_point_correlation(self._index.data, radii)
-            counts = counts if cumulative else np.diff(counts, prepend=0)
-            return counts if np.ndim(r) else counts.item()
-        ours, theirs = _arguments.as_weights(ours, self.n), _arguments.as_weights(theirs, other.n)
-        edges = np.sort(radii)
-        counts = index._weighted_counts(self._index.data, edges, ours, theirs)
-        counts = np.cumsum(counts)[np.searchsorted(edges, radii)] if cumulative else counts
-        return counts if np.ndim(r) else counts[0]
+        if self._should_search(other):
+            return _pairs.count(other._searcher(p), self.data, r, cumulative, ours, theirs)
+        return _pairs.count(self._searcher(p), other.data, r, cumulative, theirs, ours)
 
     def sparse_distance_matrix(
         self, other: "cKDTree", max_distance: float, p: float = 2.0, output_type: str = "dok_matrix"
@@ -341,7 +338,8 @@ class cKDTree:
         Returns
         -------
         sparse matrix of shape (n, other.n), dict or ndarray
-            Distances of zero are stored. The array has the fields ``i``, ``j`` and ``v``.
+            The pairs are in no particular order, and distances of zero are stored. The array has
+            the fields ``i``, ``j`` and ``v``.
 
         Examples
         --------
@@ -352,23 +350,28 @@ class cKDTree:
         """
         _arguments.check_output_type(output_type, ("dok_matrix", "coo_matrix", "dict", "ndarray"))
         _arguments.check_distance("max_distance", max_distance)
-        pairs = _pairs.pairs_within(self._searcher_of(other, p), self._index.data, max_distance)
-        return _pairs.pack_pairs(*pairs, (self.n, other.n), output_type)
+        self._check_other(other)
+        if self._should_search(other):
+            i, j, distances = _pairs.within(other._searcher(p), self.data, max_distance)
+        else:
+            j, i, distances = _pairs.within(self._searcher(p), other.data, max_distance)
+        return _pairs.pack(i, j, distances, (self.n, other.n), output_type)
 
-    def _searcher(self, p: float, workers: int | None = None) -> _knnrs.KDTree:
-        n_jobs = _arguments.as_n_jobs(workers)
-        return self._index if p == 2 and n_jobs is None else self._index._view(n_jobs, p)
+    def _searcher(self, p: float, workers: int | None = -1) -> _knnrs.KDTree:
+        if p == 2 and workers == -1:
+            return self._index
+        return self._index._view(_arguments.as_n_jobs(workers), None if p == 2 else p)
 
-    def _searcher_of(self, other: "cKDTree", p: float) -> _knnrs.KDTree:
-        """Return an index of the other tree's points that measures in this tree's box."""
+    def _should_search(self, other: "cKDTree") -> bool:
+        """Pairs are found soonest by searching the larger tree, but it must have our box."""
+        return other.n >= self.n and other._periods == self._periods
+
+    def _check_other(self, other: "cKDTree") -> None:
         if not isinstance(other, cKDTree):
             kind = f"{type(other).__module__}.{type(other).__qualname__}"
             raise TypeError(f"other must be a knnrs.spatial.KDTree or cKDTree, got a {kind}")
         if other.m != self.m:
             raise ValueError(f"other has {other.m} dimensions, but this tree has {self.m}")
-        if not np.array_equal(np.asarray(self.boxsize), np.asarray(other.boxsize)):
-            other = cKDTree(other._index.data, boxsize=self.boxsize)
-        return other._searcher(p)
 
 
 class KDTree(cKDTree):
@@ -416,14 +419,14 @@ def _nearest(
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Search for `k` neighbours, however few can be found."""
     n_points = len(index)
-    findable = 0 if reach is not None and reach < 0 else min(k, n_points)
-    if findable == k:
+    reachable = n_points if reach is None or reach >= 0 else 0
+    if k <= reachable:
         return index.query(queries, k, max_distance=reach)
-    distances = np.full((len(queries), k), np.inf)
-    rows = np.full((len(queries), k), n_points, dtype=np.intp)
-    if findable:
-        found = index.query(queries, findable, max_distance=reach)
-        distances[:, :findable], rows[:, :findable] = found
+    distances = np.full((*queries.shape[:-1], k), np.inf)
+    rows = np.full(distances.shape, n_points, dtype=np.intp)
+    if reachable:
+        found = index.query(queries, reachable, max_distance=reach)
+        distances[..., :reachable], rows[..., :reachable] = found
     else:
         index.query_radius(queries, 0.0, count_only=True)  # Bad queries are still refused.
     return distances, rows

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import total_ordering
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +10,12 @@ from numpy.typing import NDArray
 from knnrs import _knnrs
 
 
+@total_ordering
 @dataclass(frozen=True, eq=False, slots=True)
 class Node:
     """A node of a kd-tree, with the attributes of both of SciPy's node classes.
+
+    Nodes compare in preorder, so that a search written in Python can keep them in a heap.
 
     Attributes
     ----------
@@ -27,15 +31,18 @@ class Node:
         The two sides of the split.
     """
 
-    _data: NDArray[np.float64] = field(repr=False)
-    _order: NDArray[np.intp] = field(repr=False)
-    level: int
-    start_idx: int
-    end_idx: int
+    _data: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 0)), repr=False)
+    _order: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp), repr=False)
+    level: int = 0
+    start_idx: int = 0
+    end_idx: int = 0
     split_dim: int = -1
     split: float = 0.0
     lesser: "Node | None" = field(default=None, repr=False)
     greater: "Node | None" = field(default=None, repr=False)
+
+    def __lt__(self, other: "Node") -> bool:
+        return (self.start_idx, self.level, id(self)) < (other.start_idx, other.level, id(other))
 
     @property
     def children(self) -> int:
