@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from ._classifier_base import Classifier, ClassWeight
 from ._knnrs import Index
 from ._metrics import Metric
-from ._supervised import KNeighborsVoting, RadiusVoters, RadiusVoting
-from ._voting import Weighting, probabilities, winners
+from ._supervised import KNeighborsVoting, RadiusVoting
+from ._voting import Weighting
 
 
 class KNeighborsClassifier(Classifier, KNeighborsVoting):
@@ -86,13 +86,7 @@ class KNeighborsClassifier(Classifier, KNeighborsVoting):
         -------
         ndarray of shape (n_queries,) or (n_queries, n_outputs)
         """
-        rows, weights = self._voters(X)
-        predictions = []
-        for labels in self._labels:
-            codes = labels.codes.array.take(rows)
-            best = winners(codes, weights, len(labels.classes), self.tie_break)
-            predictions.append(labels.classes.take(best))
-        return self._as_columns(predictions)
+        return self._as_columns(self._decide(X, self._vote))
 
     def predict_proba(self, X: Any) -> Any:
         """Give each class's share of the vote.
@@ -107,13 +101,7 @@ class KNeighborsClassifier(Classifier, KNeighborsVoting):
         ndarray of shape (n_queries, n_classes), or a list of them for several outputs
             The columns follow ``classes_``.
         """
-        rows, weights = self._voters(X)
-        return self._per_output(
-            [
-                probabilities(labels.codes.array.take(rows), weights, len(labels.classes))
-                for labels in self._labels
-            ]
-        )
+        return self._per_output(self._decide(X, self._share))
 
 
 class RadiusNeighborsClassifier(Classifier, RadiusVoting):
@@ -184,23 +172,7 @@ class RadiusNeighborsClassifier(Classifier, RadiusVoting):
         -------
         ndarray of shape (n_queries,) or (n_queries, n_outputs)
         """
-
-        def vote(voters: RadiusVoters) -> list[NDArray[Any]]:
-            _, offsets, rows, weights = voters
-            return [
-                out.classes.take(
-                    winners(
-                        out.codes.array.take(rows),
-                        weights,
-                        len(out.classes),
-                        self.tie_break,
-                        offsets,
-                    )
-                )
-                for out in self._labels
-            ]
-
-        predictions, lonely = self._decide(X, vote, sort=self.tie_break == "nearest")
+        predictions, lonely = self._decide(X, self._vote, sort=self.tie_break == "nearest")
         for output, label, _ in self._fallbacks(lonely):
             predictions[output] = np.where(lonely, np.asarray(label), predictions[output])
         return self._as_columns(predictions)
@@ -219,15 +191,7 @@ class RadiusNeighborsClassifier(Classifier, RadiusVoting):
             The columns follow ``classes_``. A query with no neighbour has 1 for the outlier
             label, or all zeros if that is not a class.
         """
-
-        def share(voters: RadiusVoters) -> list[NDArray[Any]]:
-            _, offsets, rows, weights = voters
-            return [
-                probabilities(out.codes.array.take(rows), weights, len(out.classes), offsets)
-                for out in self._labels
-            ]
-
-        shares, lonely = self._decide(X, share)
+        shares, lonely = self._decide(X, self._share)
         for output, _, is_label in self._fallbacks(lonely):
             shares[output][lonely] = is_label
         return self._per_output(shares)

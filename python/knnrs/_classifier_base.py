@@ -18,7 +18,7 @@ from ._estimator import all_or_nothing, available_if
 from ._knnrs import Index
 from ._supervised import Supervised
 from ._targets import Growing, Labels, as_numbers, times_class_factors, weigh_classes
-from ._voting import Floats, Ints
+from ._voting import Floats, Ints, probabilities, winners
 
 ClassWeight: TypeAlias = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
 
@@ -151,6 +151,25 @@ class Classifier(ClassifierMixin, Supervised):
         self.outputs_2d_ = len(outputs) > 1
         self.classes_ = self._per_output([labels.classes for labels in outputs])
 
+    def _vote(
+        self, rows: Ints, weights: Floats | None, offsets: Ints | None = None
+    ) -> list[NDArray[Any]]:
+        """For each output, the winning labels."""
+        predictions = []
+        for classes, codes in self._labels:
+            best = winners(codes.array.take(rows), weights, len(classes), self.tie_break, offsets)
+            predictions.append(classes.take(best))
+        return predictions
+
+    def _share(
+        self, rows: Ints, weights: Floats | None, offsets: Ints | None = None
+    ) -> list[NDArray[Any]]:
+        """For each output, each class's share of the vote."""
+        return [
+            probabilities(codes.array.take(rows), weights, len(classes), offsets)
+            for classes, codes in self._labels
+        ]
+
     def _per_output(self, results: list[NDArray[Any]]) -> Any:
         """A list for several outputs, and its only item for one."""
         return results if len(results) > 1 else results[0]
@@ -160,7 +179,7 @@ class Classifier(ClassifierMixin, Supervised):
         return np.stack(results, axis=-1) if len(results) > 1 else results[0]
 
     def _targets_of(self, rows: Ints) -> NDArray[Any]:
-        return self._as_columns([out.classes[out.codes.array[rows]] for out in self._labels])
+        return self._as_columns([classes[codes.array[rows]] for classes, codes in self._labels])
 
     def _weigh_rows(self, sample_weight: Floats | None, all_rows_seen: bool) -> Floats | None:
         self._class_factors = None

@@ -23,6 +23,8 @@ _Model = TypeVar("_Model")
 _Method = TypeVar("_Method")
 _Arguments = ParamSpec("_Arguments")
 
+_MOST_CELLS_OF_A_SMALL_FRAME = 100_000
+
 
 def available_if(check: Callable[[Any], bool]) -> Callable[[_Method], _Method]:
     """scikit-learn's decorator, with types that keep the method's signature."""
@@ -136,8 +138,7 @@ class Estimator(BaseEstimator):
         """
         if names is not None:
             # Without an index the frames may be sparse, which only `_validate` preserves.
-            dense = getattr(self, "index_", None) is not None
-            if not (dense and list(getattr(X, "columns", ())) == names.tolist()):
+            if self.index_ is None or not _is_small_frame(X, names):
                 return None
         elif self._accepts_sparse and type(X) in (csr_array, csr_matrix):
             return _if_numeric(X)
@@ -168,6 +169,13 @@ class Estimator(BaseEstimator):
             self.feature_names_in_ = names
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
+
+
+def _is_small_frame(X: Any, names: NDArray[Any]) -> bool:
+    """NumPy makes an object of each cell of a mixed frame, which is slow for a large one."""
+    columns = getattr(X, "columns", ())
+    listed = columns.tolist() if hasattr(columns, "tolist") else columns
+    return listed == names.tolist() and len(X) * len(names) <= _MOST_CELLS_OF_A_SMALL_FRAME
 
 
 def _if_numeric(matrix: Any) -> Any:

@@ -38,6 +38,12 @@ def _when_novelty_is(wanted: bool, method: str) -> Callable[[LocalOutlierFactor]
     return check
 
 
+def _row_means(values: Floats) -> Floats:
+    """On short rows, this is several times quicker than ``mean``."""
+    means: Floats = np.einsum("ij->i", values) / values.shape[1]
+    return means
+
+
 class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     """Find outliers by comparing each point's local density with its neighbours'.
 
@@ -223,13 +229,10 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
 
     def _local_densities(self, distances: Floats, rows: Ints) -> Floats:
         reaches = self._k_distances.take(rows)
-        np.maximum(reaches, distances, out=reaches)
-        densities: Floats = 1.0 / (reaches.mean(axis=1) + _LEAST_REACH)
-        return densities
+        return 1.0 / (_row_means(np.maximum(reaches, distances, out=reaches)) + _LEAST_REACH)
 
     def _scores(self, densities: Floats, rows: Ints) -> Floats:
-        scores: Floats = -self._densities.take(rows).mean(axis=1) / densities
-        return scores
+        return -_row_means(self._densities.take(rows)) / densities
 
     def _label(self, scores: NDArray[Any]) -> NDArray[np.int64]:
         return np.where(scores < self.offset_, -1, 1)

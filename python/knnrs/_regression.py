@@ -12,7 +12,7 @@ from sklearn.base import RegressorMixin
 from ._estimator import all_or_nothing, available_if
 from ._knnrs import Index
 from ._metrics import Metric
-from ._supervised import KNeighborsVoting, RadiusVoters, RadiusVoting, Supervised
+from ._supervised import KNeighborsVoting, RadiusVoting, Supervised
 from ._targets import Growing, as_numbers, as_targets
 from ._voting import Floats, Ints, Weighting, means, spreads
 
@@ -80,6 +80,18 @@ class Regressor(RegressorMixin, Supervised):
 
     def _targets_of(self, rows: Ints) -> Floats:
         return self._values.array.take(rows, axis=0)
+
+    def _average(
+        self, rows: Ints, weights: Floats | None, offsets: Ints | None = None
+    ) -> list[Floats]:
+        return [means(self._targets_of(rows), weights, offsets)]
+
+    def _average_and_spread(
+        self, rows: Ints, weights: Floats | None, offsets: Ints | None = None
+    ) -> list[Floats]:
+        targets = self._targets_of(rows)
+        centers = means(targets, weights, offsets)
+        return [centers, spreads(targets, weights, centers, offsets)]
 
     def _state(self) -> dict[str, Any]:
         return {**super()._state(), "targets": self._values.array}
@@ -154,10 +166,10 @@ class KNeighborsRegressor(Regressor, KNeighborsVoting):
         std : ndarray of the same shape
             Only if `return_std` is true.
         """
-        rows, weights = self._voters(X)
-        targets = self._targets_of(rows)
-        centers = means(targets, weights)
-        return (centers, spreads(targets, weights, centers)) if return_std else centers
+        if not return_std:
+            return self._decide(X, self._average)[0]
+        centers, deviations = self._decide(X, self._average_and_spread)
+        return centers, deviations
 
 
 class RadiusNeighborsRegressor(Regressor, RadiusVoting):
@@ -215,11 +227,7 @@ class RadiusNeighborsRegressor(Regressor, RadiusVoting):
         ndarray of shape (n_queries,) or (n_queries, n_outputs)
             NaN, with a warning, for a query that has no neighbour.
         """
-
-        def average(voters: RadiusVoters) -> list[Floats]:
-            return [means(self._targets_of(voters.rows), voters.weights, voters.offsets)]
-
-        (predictions,), lonely = self._decide(X, average)
+        (predictions,), lonely = self._decide(X, self._average)
         if lonely.any():
             predictions[lonely] = np.nan
             warnings.warn(

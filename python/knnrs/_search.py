@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from typing import Any, NamedTuple, Self
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
+from sklearn.utils import gen_batches
 
 from ._attachment import require, require_array
 from ._knnrs import Index
@@ -20,6 +21,8 @@ from ._voting import Floats, Ints
 
 # About how many numbers a block of work may hold, where the whole could exhaust memory.
 BLOCK_SIZE = 1 << 21
+# The same, where the aim is to keep a few temporary arrays in a core's cache.
+CACHE_SIZE = 1 << 15
 
 
 class Ragged(NamedTuple):
@@ -148,6 +151,21 @@ def blocks(n_rows: int, width: int) -> list[slice]:
     """Ranges of rows that each hold about `BLOCK_SIZE` numbers. There is always one."""
     step = max(BLOCK_SIZE // width, 1)
     return [slice(start, min(start + step, n_rows)) for start in range(0, max(n_rows, 1), step)]
+
+
+def in_cache(
+    function: Callable[[Ints, Any], list[NDArray[Any]]], rows: Ints, values: Floats | None
+) -> list[NDArray[Any]]:
+    """The results of `function` on each query's k rows and values, a few queries at a time."""
+    if rows.size <= CACHE_SIZE:
+        return function(rows, values)
+    results: list[NDArray[Any]] = []
+    for block in gen_batches(len(rows), max(CACHE_SIZE // rows.shape[1], 1)):
+        parts = function(rows[block], None if values is None else values[block])
+        results = results or [np.empty((len(rows), *p.shape[1:]), p.dtype) for p in parts]
+        for result, part in zip(results, parts, strict=True):
+            result[block] = part
+    return results
 
 
 def radii_of(radius: Floats, block: slice) -> Floats:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,13 +14,21 @@ from ._attachment import require_array
 from ._explanation import Explanation
 from ._knnrs import Index
 from ._neighbors import KNeighborsMixin, NeighborsBase, RadiusNeighborsMixin
-from ._search import BLOCK_SIZE, Ragged, counting_from
+from ._search import BLOCK_SIZE, Ragged, counting_from, in_cache
 from ._targets import Growing, as_sample_weight, as_targets
 from ._voting import Floats, Ints, Weighting, needs_distances, split_by_query, vote_weights
 
 # A radius can take in every row, so blocks of queries start small and grow as results allow.
 _FIRST_BLOCK = 64
 _BLOCK_GROWTH = 8
+
+
+class Decision(Protocol):
+    """From the neighbours, in a layout of `_voting`, to arrays with a row for each query."""
+
+    def __call__(
+        self, rows: Ints, weights: Floats | None, offsets: Ints | None = None, /
+    ) -> list[NDArray[Any]]: ...
 
 
 class Supervised(NeighborsBase, ABC):
@@ -137,20 +145,11 @@ class KNeighborsVoting(Supervised, KNeighborsMixin):
         distances, rows = self._nearest(X, None, True)
         return self._explain(distances, rows, self._weigh_votes(distances, rows))
 
-    def _voters(self, X: Any) -> tuple[Ints, Floats | None]:
-        """The rows and vote weights of each query's neighbours."""
+    def _decide(self, X: Any, decide: Decision) -> list[NDArray[Any]]:
+        """Apply `decide` to the neighbours of each query."""
         self._require_fitted()
         distances, rows = self._nearest(X, None, needs_distances(self._weighting))
-        return rows, self._weigh_votes(distances, rows)
-
-
-class RadiusVoters(NamedTuple):
-    """The neighbours of a block of queries. `offsets` covers only the queries that have some."""
-
-    has_neighbors: NDArray[np.bool_]
-    offsets: Ints
-    rows: Ints
-    weights: Floats | None
+        return in_cache(decide, rows, self._weigh_votes(distances, rows))
 
 
 class RadiusVoting(Supervised, RadiusNeighborsMixin):
@@ -178,13 +177,14 @@ class RadiusVoting(Supervised, RadiusNeighborsMixin):
         array([30., 20.])
         """
         found = self._within(X, None, True, True)
-        flat = self._explain(found.distances, found.rows, self._poll(found).weights)
+        weights = self._weigh_votes(found.distances, found.rows, _without_empty(found.offsets))
+        flat = self._explain(found.distances, found.rows, weights)
         columns: list[Any] = [flat.rows, flat.points, flat.distances, flat.targets, flat.weights]
         split: list[Any] = [c if c is None else split_by_query(c, found.offsets) for c in columns]
         return Explanation(*split)
 
     def _decide(
-        self, X: Any, decide: Callable[[RadiusVoters], list[NDArray[Any]]], sort: bool = False
+        self, X: Any, decide: Decision, sort: bool = False
     ) -> tuple[list[NDArray[Any]], NDArray[np.bool_]]:
         """Apply `decide` to the queries that have neighbours, a block at a time.
 
@@ -192,22 +192,16 @@ class RadiusVoting(Supervised, RadiusNeighborsMixin):
         which queries those are.
         """
         masks, decisions = [], []
-        for found in self._within_by_blocks(X, sort):
-            voters = self._poll(found)
-            masks.append(voters.has_neighbors)
-            decisions.append(decide(voters))
+        for offsets, rows, distances in self._within_by_blocks(X, sort):
+            masks.append(offsets[1:] > offsets[:-1])
+            occupied = _without_empty(offsets)
+            decisions.append(decide(rows, self._weigh_votes(distances, rows, occupied), occupied))
         has_neighbors = np.concatenate(masks)
         results = []
         for parts in zip(*decisions, strict=True):
             results.append(np.zeros((len(has_neighbors), *parts[0].shape[1:]), parts[0].dtype))
             results[-1][has_neighbors] = np.concatenate(parts)
         return results, ~has_neighbors
-
-    def _poll(self, found: Ragged) -> RadiusVoters:
-        has_neighbors = found.offsets[1:] > found.offsets[:-1]
-        offsets = np.append(found.offsets[:-1][has_neighbors], len(found.rows))
-        weights = self._weigh_votes(found.distances, found.rows, offsets)
-        return RadiusVoters(has_neighbors, offsets, found.rows, weights)
 
     def _within_by_blocks(self, X: Any, sort: bool) -> Iterator[Ragged]:
         X = self._check_queries(X)
@@ -225,3 +219,8 @@ class RadiusVoting(Supervised, RadiusNeighborsMixin):
             yield found
             start += size
             size = max(size * BLOCK_SIZE // max(len(found.rows), BLOCK_SIZE // _BLOCK_GROWTH), 1)
+
+
+def _without_empty(offsets: Ints) -> Ints:
+    """The offsets of those queries that have neighbours."""
+    return np.concatenate([offsets[:1], offsets[1:][offsets[1:] > offsets[:-1]]])

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,8 +35,7 @@ class Growing:
         return Growing(buffer[:total], buffer)
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(NamedTuple):
     """One output of a classifier: its sorted classes, and each row's place among them."""
 
     classes: NDArray[Any]

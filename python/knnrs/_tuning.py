@@ -188,7 +188,8 @@ class KNeighborsRegressorCV(Tuned, KNeighborsRegressor):
         self.scoring = scoring
 
     def _predict_each_k(self, rows: Ints, weights: Floats | None, ks: Ints) -> NDArray[Any]:
-        targets = self._targets_of(rows)
+        targets = np.asfortranarray(self._targets_of(rows))  # as `means` wants them
+        weights = None if weights is None else np.asfortranarray(weights)
         # A running mean would not round as `predict` does, and could split equal scores.
         by_k = [means(targets[:, :k], None if weights is None else weights[:, :k]) for k in ks]
         return np.moveaxis(np.atleast_3d(np.array(by_k)), 2, 0)

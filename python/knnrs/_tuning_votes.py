@@ -1,11 +1,12 @@
 """The winner of the vote for every k at once, adding one neighbour at a time."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._voting import Floats, Ints
+from ._voting import Floats, Ints, code_of, standings
 
 # With more classes than this for each neighbour, a table of queries x classes is mostly waste.
 _MOST_CLASSES_PER_NEIGHBOR = 8
@@ -18,6 +19,12 @@ def running_winners(
 
     A vote raises one class's total, so after it the lead is that class's or stays where it was.
     """
+    if weights is None and tie_break == "smallest" and codes.shape[1] < 256:
+        ranks = standings(codes, n_classes)
+        for before, after in pairwise(ranks):
+            np.minimum(before, after, out=after)
+        return code_of(ranks, n_classes)
+
     codes = np.ascontiguousarray(codes.T)
     cells = _cells_by_precedence(codes, n_classes, tie_break)
     votes = np.ones(len(codes), np.int32) if weights is None else np.ascontiguousarray(weights.T)

@@ -21,6 +21,9 @@ Weighting: TypeAlias = str | Callable[[NDArray[Any]], ArrayLike] | None
 
 # A table of queries x classes is the quickest way to count, while it is not mostly zeros.
 _TABLE_CELLS_PER_VOTE = 16
+# Comparing each pair of votes is quicker still, for many queries with few votes each.
+_FEWEST_QUERIES_TO_PAIR = 1000
+_MOST_VOTES_TO_PAIR = 16
 
 
 def needs_distances(weighting: Weighting) -> bool:
@@ -69,8 +72,8 @@ def tally(
     `codes` are the neighbours' classes, numbered from 0. Votes are added in the order given.
     """
     n_queries = _count_queries(codes, offsets)
-    totals = _add_votes(_cells(codes, n_classes, offsets), weights, n_queries * n_classes)
-    return totals.reshape(n_queries, n_classes)
+    cells = _cells(codes, n_queries, n_classes, offsets)
+    return _add_votes(cells, weights, n_queries * n_classes).reshape(n_queries, n_classes)
 
 
 def probabilities(
@@ -78,7 +81,8 @@ def probabilities(
 ) -> Floats:
     """Each class's share of the vote, of shape ``(queries, n_classes)``."""
     totals = tally(codes, weights, n_classes, offsets)
-    shares: Floats = totals / totals.sum(axis=1, keepdims=True)
+    equal = weights is None and offsets is None
+    shares: Floats = totals / (codes.shape[1] if equal else totals.sum(axis=1, keepdims=True))
     return shares
 
 
@@ -94,13 +98,17 @@ def winners(
     A split vote goes to the smallest code or, under ``tie_break="nearest"``, to the class that
     comes first among the neighbours, which must then be in order of distance.
     """
-    n_cells = _count_queries(codes, offsets) * n_classes
-    table_is_small = n_cells <= _TABLE_CELLS_PER_VOTE * codes.size
+    n_queries = _count_queries(codes, offsets)
+    plain = weights is None and offsets is None and tie_break == "smallest"
+    if plain and n_queries >= _FEWEST_QUERIES_TO_PAIR and codes.shape[1] <= _MOST_VOTES_TO_PAIR:
+        return code_of(standings(codes, n_classes).min(axis=0), n_classes)
+
+    table_is_small = n_queries * n_classes <= _TABLE_CELLS_PER_VOTE * codes.size
     if table_is_small and tie_break == "smallest":
         best: NDArray[Any] = tally(codes, weights, n_classes, offsets).argmax(axis=1)
         return best
 
-    cells = _cells(codes, n_classes, offsets)
+    cells = _cells(codes, n_queries, n_classes, offsets)
     if not table_is_small:
         cells = np.unique(cells, return_inverse=True)[1]
     support = _add_votes(cells, weights, 0)[cells].reshape(codes.shape)
@@ -113,20 +121,41 @@ def winners(
     return codes.take(_reduce(np.minimum, np.where(leads, places, codes.size), offsets))
 
 
-def means(targets: NDArray[Any], weights: Floats | None, offsets: Ints | None = None) -> Floats:
+def standings(codes: NDArray[Any], n_classes: int) -> NDArray[Any]:
+    """Rank each neighbour's class by its equal votes so far, in shape ``(k, queries)``.
+
+    More votes, and then a smaller code, give a lower number. So the lowest of the first j rows
+    belongs to the winner among the first j neighbours. k must be below 256.
+    """
+    codes = np.ascontiguousarray(codes.T)
+    counts = np.zeros(codes.shape, np.uint8)
+    for place, code in enumerate(codes):
+        counts[place:] += (codes[place:] == code).view(np.uint8)
+    bits = n_classes.bit_length()
+    ranks: NDArray[Any] = codes - (counts.astype(np.min_scalar_type(-256 << bits)) << bits)
+    return ranks
+
+
+def code_of(ranks: NDArray[Any], n_classes: int) -> NDArray[Any]:
+    """The classes that have these `standings`."""
+    codes: NDArray[Any] = ranks & ((1 << n_classes.bit_length()) - 1)
+    return codes
+
+
+def means(targets: Floats, weights: Floats | None, offsets: Ints | None = None) -> Floats:
     """The weighted mean of the neighbours' targets, which may have a last axis of outputs."""
     if weights is None:
         counts = targets.shape[1] if offsets is None else np.diff(offsets)
-        sums = _reduce(np.add, targets.astype(np.float64, copy=False), offsets)
-        result: Floats = (sums.T / counts).T
+        result: Floats = (_reduce(np.add, targets, offsets).T / counts).T
         return result
+    targets, weights = np.asfortranarray(targets), np.asfortranarray(weights)
     # Dividing first gives a lone voter a share of exactly 1, and so exactly its own target.
     shares = weights / _to_neighbors(_reduce(np.add, weights, offsets), offsets)
     return _reduce(np.add, (targets.T * shares.T).T, offsets)
 
 
 def spreads(
-    targets: NDArray[Any], weights: Floats | None, centers: Floats, offsets: Ints | None = None
+    targets: Floats, weights: Floats | None, centers: Floats, offsets: Ints | None = None
 ) -> Floats:
     """The weighted standard deviation of the neighbours' targets about their `means`."""
     deviations = targets - _to_neighbors(centers, offsets)
@@ -163,11 +192,16 @@ def _count_queries(values: NDArray[Any], offsets: Ints | None) -> int:
 
 
 def _reduce(operation: np.ufunc, values: NDArray[Any], offsets: Ints | None) -> NDArray[Any]:
-    """Combine each query's values into one."""
+    """Combine each query's values into one.
+
+    Among k neighbours this goes strictly in order. NumPy does so on all axes but the contiguous
+    one, where it adds in pairs, and is several times slower on short rows.
+    """
     if offsets is not None:
         return operation.reduceat(values, offsets[:-1])
-    result: NDArray[Any] = operation.reduce(values, axis=1)
-    return result
+    if len(values) == 1:
+        return operation.accumulate(values, axis=1)[:, -1]
+    return np.ascontiguousarray(operation.reduce(np.asfortranarray(values), axis=1))
 
 
 def _to_neighbors(values: NDArray[Any], offsets: Ints | None) -> NDArray[Any]:
@@ -175,11 +209,13 @@ def _to_neighbors(values: NDArray[Any], offsets: Ints | None) -> NDArray[Any]:
     return values[:, None] if offsets is None else np.repeat(values, np.diff(offsets), axis=0)
 
 
-def _cells(codes: NDArray[Any], n_classes: int, offsets: Ints | None) -> NDArray[Any]:
+def _cells(
+    codes: NDArray[Any], n_queries: int, n_classes: int, offsets: Ints | None
+) -> NDArray[Any]:
     """Each vote's place in a flattened table of queries x classes."""
-    row_starts = np.arange(0, _count_queries(codes, offsets) * n_classes, n_classes)
-    cells: NDArray[Any] = _to_neighbors(row_starts, offsets) + codes
-    return cells.ravel()
+    if n_queries > 1:
+        codes = codes + _to_neighbors(np.arange(0, n_queries * n_classes, n_classes), offsets)
+    return codes.ravel()
 
 
 def _add_votes(cells: NDArray[Any], weights: Floats | None, n_cells: int) -> NDArray[Any]:

@@ -44,6 +44,25 @@ def test_the_vote(kind, weights, tie_break, n_classes, weighted):
         check(model, y, queries, sample_weight)
 
 
+@pytest.mark.parametrize("k", [1, 4, 16, 40])
+@pytest.mark.parametrize("n_classes", [2, 127, 128, 256, 70_000])
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_a_large_batch_votes_as_small_ones_do(k, n_classes, weights):
+    # Far rows bring in every class, and near ones split their votes among the lowest and highest.
+    points = np.vstack([X, np.full((n_classes, 3), 99)])
+    y = np.r_[(labels(len(X), n_classes=4) - 2) % n_classes, :n_classes]
+    model = KNeighborsClassifier(k, weights=weights).fit(points, y)
+    assert_array_equal(model.predict(np.tile(Q, (50, 1))), np.tile(model.predict(Q), 50))
+
+
+def test_a_large_batch_has_the_probabilities_of_small_ones():
+    model = KNeighborsClassifier(40, weights="distance").fit(X, np.c_[y, y % 2])
+    both = model.predict_proba(np.tile(Q, (50, 1))), model.predict_proba(Q)
+    for large, small in zip(*both, strict=True):
+        assert_array_equal(large, np.tile(small, (50, 1)))
+
+
 @each_classifier
 @naive.each_algorithm
 def test_every_algorithm_gives_the_same_vote(kind, algorithm):

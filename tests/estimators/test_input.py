@@ -79,6 +79,18 @@ def test_feature_names_are_kept_and_checked(kind, frame):
         answer(model, frame(Q, NAMES))
 
 
+@each_frame
+@pytest.mark.parametrize("copies", [1, 2000])
+def test_a_frame_of_numbers_and_flags(frame, copies):
+    def mixed(points):
+        columns = {"a": points[:, 0], "b": points[:, 1].astype(int), "c": points[:, 2] > 0}
+        return type(frame(X, NAMES))(columns)
+
+    queries = np.tile(Q, (copies, 1))
+    expected = answer(NearestNeighbors().fit(X.clip(0, [9, 9, 1])), queries.clip(0, [9, 9, 1]))
+    assert_array_equal(answer(NearestNeighbors().fit(mixed(X)), mixed(queries)), expected)
+
+
 def with_nan(points):
     spoilt = points.copy()
     spoilt[17, 1] = np.nan

@@ -36,7 +36,9 @@ def test_the_average_and_its_spread(kind, weights, y, weighted):
 @pytest.mark.parametrize("k", [3, 40, 150])
 def test_a_prediction_has_the_same_bits_in_any_batch(weights, y, k):
     model = KNeighborsRegressor(k, weights=weights).fit(X, y)
-    assert_array_equal(np.concatenate([model.predict(q[None]) for q in Q]), model.predict(Q))
+    alone = np.concatenate([model.predict(q[None]) for q in Q])
+    assert_array_equal(model.predict(Q), alone)
+    assert_array_equal(model.predict(Q.repeat(20, axis=0)), alone.repeat(20, axis=0))
 
 
 def test_the_spread_survives_a_large_offset():

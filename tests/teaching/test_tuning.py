@@ -93,6 +93,13 @@ def test_large_folds_give_the_scores_of_grid_search(kind):
     assert_same_as_grid_search(kind, points, y if kind is KNeighborsRegressorCV else y // 40, cv=2)
 
 
+@pytest.mark.parametrize("largest", [255, 256, 400])
+def test_hundreds_of_votes_for_one_class_give_the_scores_of_grid_search(largest):
+    points = np.random.default_rng(3).random((900, 2))
+    y = points[:, 0] > 0.9
+    assert_same_as_grid_search(KNeighborsClassifierCV, points, y, ks=[1, 128, largest], cv=2)
+
+
 @both
 def test_groups_reach_the_splitter(kind):
     groups = {"groups": np.arange(len(X)) % 5}
