@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 import knnrs
 
 from .oracle import Ranking, assert_same, check_all, check_nearest, distances, others, rank
-from .samples import INDEXES, VARIANTS, draw, each_index, noise, seeded
+from .samples import INDEXES, VARIANTS, draw, each_index, each_tree, noise, seeded
 
 generators = st.integers(0, 1000).map(np.random.default_rng)
 
@@ -183,6 +183,18 @@ def test_a_copy_changes_apart_from_its_original(build, duplicate):
     original.remove([99])
     check_nearest(twin, Q, rank(np.vstack([X, Q]), Q), 5)
     check_nearest(original, Q, rank(X[:99], Q), 5)
+
+
+@each_tree
+def test_the_nodes_and_a_trace_of_a_changed_tree_go_by_id(build):
+    X, Q = draw(noise, 400, 10, 3)
+    tree = build(X)
+    tree.add(Q)
+    tree.remove([0, 7, 401])
+    assert sorted(tree.nodes()[0].rows) == tree.ids.tolist()
+    assert len(tree.nodes()) == len(build(tree.data).nodes())
+    trace = tree.trace(Q[2], k=3)
+    assert_same([trace.distances, trace.rows], tree.query(Q[2], k=3))
 
 
 @pytest.mark.simd

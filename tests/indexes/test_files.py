@@ -242,6 +242,16 @@ def test_saving_over_a_private_file_keeps_it_private(path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
+@posix_only
+def test_saving_through_a_link_replaces_its_target(path):
+    KDTree(X).save(path)
+    link = path.with_name("link")
+    link.symlink_to(path)
+    KDTree(Q).save(link)
+    assert link.is_symlink()
+    assert len(knnrs.load(path)) == len(Q)
+
+
 def save_with_little_room(path, die):
     import resource
 

@@ -1,5 +1,6 @@
 """Each metric's reference distance is the textbook's, and every index ranks by it."""
 
+import threading
 from functools import partial
 
 import numpy as np
@@ -117,6 +118,26 @@ def test_the_reference_distance_is_the_textbook_one(metric, params, pattern):
         assert [knnrs.distance(x, x, metric, **params) for x in X] == [0] * len(X)
 
 
+ZERO_OVER_ZERO = ["braycurtis", "canberra", "dice", "jaccard", "sokalsneath", "yule"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "x", "y", "expected"),
+    [
+        ("correlation", [0.1, 0.1, 0.1], [1, 2, 4], 1),
+        ("correlation", [0.1, 0.1, 0.1], [0.1, 0.1, 0.1], 1),
+        ("cosine", [0.1, 0, 0.3], [0, 0.7, 0], 1),
+        ("braycurtis", [1, -2], [3, 2], 6 / 8),
+        ("nan_euclidean", [1, np.nan], [np.nan, 1], np.inf),
+        ("russellrao", [1, 0], [1, 0], 0.5),
+        *((metric, [0, 0], [0, 0], 0) for metric in ZERO_OVER_ZERO),
+    ],
+)
+def test_the_corners_on_which_libraries_disagree(metric, x, y, expected):
+    assert knnrs.distance(x, y, metric) == expected
+    assert BruteForce([y], metric).query([x])[0].tolist() == [[expected]]
+
+
 @pytest.mark.simd
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan", "chebyshev"])
 @pytest.mark.parametrize("d", [1, 2, 3, 7, 8, 9, 16, 17, 100])
@@ -226,6 +247,19 @@ def test_a_python_callable_gets_its_parameters_and_does_not_deadlock(build):
     assert index.metric is stretched
     check_all(index, Q, Ranking(2 * distances(X, Q, "manhattan")), [4])
     assert knnrs.distance([0, 0], [1, 2], stretched, factor=2) == 6
+
+
+@pytest.mark.parametrize("build", NO_KD_TREE)
+def test_a_callable_runs_on_the_calling_thread(build):
+    threads = set()
+
+    def gap(x, y):
+        threads.add(threading.get_ident())
+        return abs(x[0] - y[0])
+
+    X, Q = draw(noise, 2000, 20, 1)
+    build(X, metric=gap, n_jobs=4).query(Q)
+    assert threads == {threading.get_ident()}
 
 
 @pytest.mark.parametrize("build", NO_KD_TREE)

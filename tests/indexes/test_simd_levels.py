@@ -5,6 +5,7 @@ A process reads `KNNRS_SIMD` once, so each lower level gets a process of its own
 
 import pickle
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,8 @@ from .processes import in_new_process, python
 from .samples import INDEXES, decimal_lattice, draw, heavy_tails
 
 LEVELS_BELOW = {"avx512": ["avx2", "baseline"], "avx2": ["baseline"]}
-each_lower_level = pytest.mark.parametrize("level", LEVELS_BELOW.get(simd_level(), []))
+LOWER_LEVELS = LEVELS_BELOW.get(simd_level(), [])
+each_lower_level = pytest.mark.parametrize("level", LOWER_LEVELS)
 
 
 def level_in_use():
@@ -36,10 +38,20 @@ def test_the_environment_caps_the_level(level):
     assert in_new_process(level_in_use, KNNRS_SIMD=level) == level
 
 
+@pytest.fixture(scope="module")
+def exactness_runs():
+    """The levels run side by side, since each takes long and mostly uses one core."""
+    command = ["-m", "pytest", "-q", "-x", "--tb=short", "-p", "no:cacheprovider", "-m", "simd"]
+    with ThreadPoolExecutor() as pool:
+        return {
+            level: pool.submit(python, *command, Path(__file__).parent, KNNRS_SIMD=level)
+            for level in LOWER_LEVELS
+        }
+
+
 @each_lower_level
-def test_the_exactness_tests_pass_at_each_lower_level(level):
-    options = ["-q", "-x", "--tb=short", "-p", "no:cacheprovider", "-m", "simd"]
-    run = python("-m", "pytest", *options, Path(__file__).parent, KNNRS_SIMD=level)
+def test_the_exactness_tests_pass_at_each_lower_level(level, exactness_runs):
+    run = exactness_runs[level].result()
     assert run.returncode == 0, run.stdout + run.stderr
 
 
