@@ -45,7 +45,7 @@ def main() -> int:
             LEADERS.write_text(json.dumps(leaders, indent=1) + "\n")
 
     print(summary(contests))
-    if args.report and contests:
+    if args.report and any(contest.ratio for contest in contests):
         report.write(contests)
     return 0 if contests and all(contest.met for contest in contests) else 1
 

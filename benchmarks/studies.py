@@ -43,7 +43,8 @@ def classifier(sized: Sized) -> Table:
         train, test = slice(sized(n)), slice(n, n + sized(len(X) - n))
         w = Work(X[train], X[test], y[train], k=5)
         jobs = [partial(predict, "KNeighborsClassifier", lib) for lib in ["sklearn", "knnrs"]]
-        durations = [duration(measure(job, w, None).seconds) for job in jobs]
+        outcomes = [measure(job, w, None) for job in jobs]
+        durations = [outcome.note or duration(outcome.seconds) for outcome in outcomes]
         predicted = jobs[1](w)()
         equal = np.sum(predicted == oracle.every_label(w))
         counts = f"{len(w.X):,}", f"{len(w.Q):,}"
