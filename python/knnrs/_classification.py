@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from ._knnrs import Index
 from ._metrics import Metric
 from ._supervised import KNeighborsVoting, RadiusVoting
 from ._voting import Weighting
+from ._warnings import warn
 
 
 class KNeighborsClassifier(Classifier, KNeighborsVoting):
@@ -209,10 +209,9 @@ class RadiusNeighborsClassifier(Classifier, RadiusVoting):
         for output, label in enumerate(self.outlier_label_):
             is_label = self._labels[output].classes == label
             if not is_label.any():
-                warnings.warn(
+                warn(
                     f"Outlier label {label} is not in training classes, so a query with no "
-                    "neighbour has probability 0 for every class.",
-                    stacklevel=3,
+                    "neighbour has probability 0 for every class."
                 )
             fallbacks.append((output, label, is_label))
         return fallbacks

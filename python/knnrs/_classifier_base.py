@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self, TypeAlias
@@ -19,6 +18,7 @@ from ._knnrs import Index
 from ._supervised import Supervised
 from ._targets import Growing, Labels, as_numbers, times_class_factors, weigh_classes
 from ._voting import Floats, Ints, probabilities, winners
+from ._warnings import warn
 
 ClassWeight: TypeAlias = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
 
@@ -60,10 +60,9 @@ class Classifier(ClassifierMixin, Supervised):
         if not self.outputs_2d_ and (
             _FEWEST_ROWS_TO_SUSPECT_REGRESSION <= self.n_samples_fit_ < 2 * n_classes - 1
         ):
-            warnings.warn(
+            warn(
                 "The number of unique classes is greater than 50% of the number of samples, "
-                "so y may be meant for a regressor.",
-                stacklevel=3,
+                "so y may be meant for a regressor."
             )
         return self
 
@@ -123,10 +122,13 @@ class Classifier(ClassifierMixin, Supervised):
         float
         """
         predictions, truth = self.predict(X), np.asarray(y)
-        # scikit-learn sorts both arrays to check them, which can take longer than the search.
-        if sample_weight is None and _plainly_comparable(predictions, truth):
-            return float(np.mean(predictions == truth))
-        return float(accuracy_score(y, predictions, sample_weight=sample_weight))
+        if not _plainly_comparable(truth, predictions, self._labels[0].classes):
+            return float(accuracy_score(y, predictions, sample_weight=sample_weight))
+        # scikit-learn refuses most objects, and its checks can take longer than the search.
+        right = predictions == truth
+        if sample_weight is None:
+            return float(right.mean())
+        return float(accuracy_score(np.ones_like(right), right, sample_weight=sample_weight))
 
     @abstractmethod
     def predict(self, X: Any) -> NDArray[Any]:
@@ -134,10 +136,9 @@ class Classifier(ClassifierMixin, Supervised):
 
     def _learn_targets(self, y: NDArray[Any], append: bool) -> None:
         if y.shape[1:] == (1,):
-            warnings.warn(
+            warn(
                 "A column-vector y was passed when a 1d array was expected; use y.ravel().",
                 DataConversionWarning,
-                stacklevel=5,
             )
         outputs = [Labels.encode(column) for column in y.reshape(len(y), -1).T]
         if append:
@@ -219,10 +220,13 @@ class Classifier(ClassifierMixin, Supervised):
         )
 
 
-def _plainly_comparable(predictions: NDArray[Any], truth: NDArray[Any]) -> bool:
-    """Whether both hold one label for each query, all of them integers or all of them text."""
-    if truth.shape != (len(predictions),) or predictions.ndim != 1 or len(truth) == 0:
+def _plainly_comparable(
+    truth: NDArray[Any], predictions: NDArray[Any], classes: NDArray[Any]
+) -> bool:
+    """Whether each query has one true label, of a type that the classes have, and not a float."""
+    if truth.shape != predictions.shape or truth.ndim != 1 or len(truth) == 0:
         return False
-    if truth.dtype == object:
-        return isinstance(predictions[0], str) and set(map(type, truth)) == {str}
-    return truth.dtype.kind == predictions.dtype.kind and truth.dtype.kind in "biuU"
+    kinds = truth.dtype.kind + classes.dtype.kind
+    if "O" in kinds or "T" in kinds:
+        return set(map(type, truth.tolist())) <= set(map(type, classes.tolist())) - {float}
+    return kinds[0] == kinds[1] and kinds[0] in "biuU"

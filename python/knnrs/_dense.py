@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any, TypeVar
@@ -22,6 +21,7 @@ from ._search import (
     radii_of,
 )
 from ._voting import Floats, Ints
+from ._warnings import warn
 
 _Result = TypeVar("_Result")
 
@@ -60,7 +60,7 @@ class DenseSearch(Search):
         n_jobs: int | None,
     ) -> DenseSearch:
         given = {key: value for key, value in params.items() if key != "w" or value is not None}
-        if metric == "minkowski" and 0 < params["p"] < 1:
+        if metric == "minkowski" and params["p"] < 1:
             _complain_of_low_power(algorithm)
         if algorithm == "auto":
             index = auto_index(X, min(k, len(X)), leaf_size, metric, given, None, n_jobs)
@@ -128,10 +128,9 @@ def _complain_of_low_power(algorithm: str) -> None:
             f'algorithm="{algorithm}" does not support 0 < p < 1 for the Minkowski metric. '
             'To resolve this problem either set p >= 1 or algorithm="brute".'
         )
-    warnings.warn(
+    warn(
         "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics. "
-        "Continuing the execution with `algorithm='brute'`.",
-        stacklevel=2,
+        "Continuing the execution with `algorithm='brute'`."
     )
 
 

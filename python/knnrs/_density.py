@@ -19,7 +19,7 @@ from ._parameters import BOOLEAN, CALLABLE, RULES, TOLERANCE, Rule, number, one_
 from ._targets import as_sample_weight
 from ._voting import Floats
 
-_WIDTH = number(lambda width: 0 < width < inf, "a finite number above 0")
+_WIDTH = number(lambda width: 1e-150 <= float(width) <= 1e150, "a number from 1e-150 to 1e150")
 _SAMPLE_SIZE = Rule(lambda size: isinstance(size, int | np.integer) and size >= 0, "a count")
 
 
@@ -220,8 +220,6 @@ default="gaussian"
         )
         if isinstance(self.metric, str) and self.metric not in kind.valid_metrics:
             raise ValueError(f"invalid metric for {kind.__name__}: {self.metric!r}")
-        if weights is not None and not weights.any():
-            raise ValueError("every sample_weight is zero, so there is no density")
         return kind(X, self.leaf_size, self.metric, weights, **(self.metric_params or {}))
 
     def _adopt(self, source: Index | Estimator, sample_weight: ArrayLike | None) -> Index:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from functools import wraps
+from functools import cache, wraps
+from inspect import signature
 from os import PathLike
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
@@ -86,7 +87,7 @@ class Estimator(BaseEstimator):
         """
         self._require_fitted()
         name = type(self).__name__
-        if type(self).__module__.partition(".")[0] != __package__:
+        if not _is_ours(type(self)):
             raise TypeError(f"cannot save {name}, which is not a class of knnrs; use pickle")
         contents = {"class": name, "params": self.get_params(deep=False), "state": self._state()}
         save_file(path, self.index_, pack(contents))
@@ -106,9 +107,10 @@ class Estimator(BaseEstimator):
             self.feature_names_in_ = names
 
     def _check_parameters(self) -> None:
-        for name, value in vars(self).items():
+        kind: type = type(self)
+        for name in _parameter_names(kind):
             if name in self._rules:
-                self._rules[name].check(name, value)
+                self._rules[name].check(name, getattr(self, name))
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "n_features_in_"):  # `check_is_fitted` alone takes microseconds.
@@ -138,7 +140,7 @@ class Estimator(BaseEstimator):
         """
         if names is not None:
             # Without an index the frames may be sparse, which only `_validate` preserves.
-            if self.index_ is None or not _is_small_frame(X, names):
+            if getattr(self, "index_", None) is None or not _is_small_frame(X, names):
                 return None
         elif self._accepts_sparse and type(X) in (csr_array, csr_matrix):
             return _if_numeric(X)
@@ -169,6 +171,16 @@ class Estimator(BaseEstimator):
             self.feature_names_in_ = names
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == __package__
+
+
+@cache
+def _parameter_names(kind: type) -> list[str]:
+    """Those that knnrs defines: a user's subclass may have a ``mode`` of its own."""
+    return list(signature(next(filter(_is_ours, kind.__mro__))).parameters)
 
 
 def _is_small_frame(X: Any, names: NDArray[Any]) -> bool:

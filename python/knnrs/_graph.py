@@ -209,7 +209,8 @@ class KNeighborsTransformer(_GraphTransformer, KNeighborsMixin):
             In CSR format, each row in order of distance.
         """
         COUNT.check("n_neighbors", self.n_neighbors)
-        return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
+        k = int(self.n_neighbors) + (self.mode == "distance")
+        return self.kneighbors_graph(X, k, self.mode)
 
 
 class RadiusNeighborsTransformer(_GraphTransformer, RadiusNeighborsMixin):

@@ -1,6 +1,5 @@
 """From an estimator's `metric`, `p` and `metric_params` to the metric that an index takes."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from math import inf
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 from sklearn.metrics import DistanceMetric
 
 from ._knnrs import BallTree, BruteForce, KDTree, SparseScan
-from ._parameters import ParameterError
+from ._parameters import POWER, ParameterError
+from ._warnings import warn
 
 Metric: TypeAlias = str | Callable[..., float]
 
@@ -48,8 +48,9 @@ def resolve_metric(
 
     if "p" in params and p is not None:
         message = "p is also in metric_params, so the parameter p itself is ignored"
-        warnings.warn(message, SyntaxWarning, stacklevel=2)
+        warn(message, SyntaxWarning)
     p, w = params.pop("p", 2 if p is None else p), params.pop("w", None)
+    POWER.check("p", p)
     if w is None and p in _NAMED_POWERS:
         return _NAMED_POWERS[p], params
     return metric, {**params, "p": p, "w": w}

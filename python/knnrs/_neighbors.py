@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from ._search import Ragged, Search, points_from_state
 from ._sparse import sparse_search
 from ._targets import require_each
 from ._voting import Floats, Ints, split_by_query
+from ._warnings import warn
 
 # What ``algorithm="auto"`` plans for when the estimator has no k.
 _TYPICAL_NEIGHBORS = 10
@@ -81,7 +81,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
             return PrecomputedSearch(X)
         if issparse(X):
             if self.algorithm in TREES:
-                warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=2)
+                warn("cannot use tree with sparse input: using brute force")
             return sparse_search(X, metric, params)
         k = int(self._k or _TYPICAL_NEIGHBORS)
         return DenseSearch.build(X, metric, params, self.algorithm, k, self.leaf_size, self.n_jobs)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -18,6 +17,7 @@ from ._neighbors import KNeighborsMixin
 from ._parameters import BOOLEAN, COUNT, RULES, number, one_of
 from ._search import float_type
 from ._voting import Floats, Ints
+from ._warnings import warn
 
 # Both as in scikit-learn, so that the scores and the labels agree.
 _AUTO_OFFSET = -1.5
@@ -125,10 +125,9 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         """
         self._fit_points(X)
         if self.n_neighbors > self.n_samples_fit_:
-            warnings.warn(
+            warn(
                 f"n_neighbors ({self.n_neighbors}) exceeds the {self.n_samples_fit_} samples, so "
-                "n_neighbors will be set to (n_samples - 1).",
-                stacklevel=3,
+                "n_neighbors will be set to (n_samples - 1)."
             )
         self.n_neighbors_ = max(min(int(self.n_neighbors), self.n_samples_fit_ - 1), 1)
 
@@ -143,10 +142,9 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         else:
             self.offset_ = float(np.percentile(scores, 100.0 * self.contamination))
         if scores.min() < -_SUSPICIOUS_FACTOR and not self.novelty:
-            warnings.warn(
+            warn(
                 "Some outlier factors are extreme, which groups of nearly equal points can cause. "
-                "If so, raise n_neighbors.",
-                stacklevel=3,
+                "If so, raise n_neighbors."
             )
         return self
 

@@ -48,6 +48,7 @@ CALLABLE = Rule(callable, "a callable")
 MAPPING = Rule(lambda value: isinstance(value, Mapping), "a dict")
 COUNT = number(lambda value: value >= 1, "an integer of at least 1", Integral)
 NON_NEGATIVE = number(lambda value: value >= 0, "a number of at least 0")
+POWER = number(lambda value: value > 0, "a number above 0")
 TOLERANCE = number(lambda value: 0 <= value < inf, "a finite number of at least 0")
 WEIGHTS = one_of("uniform", "distance") | CALLABLE | NONE
 TIE_BREAK = one_of("smallest", "nearest")
@@ -68,7 +69,7 @@ RULES: Mapping[str, Rule] = {
     "mode": MODE,
     "n_jobs": number(lambda value: value != 0, "an integer other than 0", Integral) | NONE,
     "n_neighbors": COUNT | NONE,
-    "p": number(lambda value: value > 0, "a number above 0") | NONE,
+    "p": POWER | NONE,
     "radius": NON_NEGATIVE | NONE,
     "tie_break": TIE_BREAK,
     "weights": WEIGHTS,

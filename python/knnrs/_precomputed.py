@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -27,6 +26,7 @@ from ._search import (
     require_values,
 )
 from ._voting import Floats, Ints
+from ._warnings import warn
 
 
 def sort_graph_by_row_values(
@@ -214,11 +214,10 @@ class PrecomputedSearch(MatrixScan):
 
 
 def _warn_unsorted() -> None:
-    warnings.warn(
+    warn(
         "The precomputed graph was not sorted by row values. To sort it once and for all, use "
         "knnrs.sort_graph_by_row_values with warn_when_not_sorted=False.",
         EfficiencyWarning,
-        stacklevel=3,
     )
 
 

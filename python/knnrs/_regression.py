@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, Literal, Self, overload
 
 import numpy as np
@@ -15,6 +14,7 @@ from ._metrics import Metric
 from ._supervised import KNeighborsVoting, RadiusVoting, Supervised
 from ._targets import Growing, as_numbers, as_targets
 from ._voting import Floats, Ints, Weighting, means, spreads
+from ._warnings import warn
 
 
 class Regressor(RegressorMixin, Supervised):
@@ -230,8 +230,5 @@ class RadiusNeighborsRegressor(Regressor, RadiusVoting):
         (predictions,), lonely = self._decide(X, self._average)
         if lonely.any():
             predictions[lonely] = np.nan
-            warnings.warn(
-                "One or more samples have no neighbors within specified radius; predicting NaN.",
-                stacklevel=2,
-            )
+            warn("One or more samples have no neighbors within specified radius; predicting NaN.")
         return predictions

@@ -95,6 +95,8 @@ def as_targets(y: Any, n_rows: int, owner: object) -> NDArray[Any]:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} and {len(targets)}"
         )
+    if targets.dtype.kind == "U" and isinstance(y, list | tuple) and (targets == "nan").any():
+        _require_present(np.array(y, object))  # Beside text, NumPy spells a NaN out.
     return targets
 
 
@@ -154,7 +156,7 @@ def _class_factors(
     class_weight: str | Mapping[Any, float],
     classes: NDArray[Any],
     counts: NDArray[Any],
-    all_classes_seen: bool = True,
+    all_classes_seen: bool,
 ) -> Floats:
     """The weight of each class, given how many rows or how much weight each has."""
     if isinstance(class_weight, str):  # "balanced"
@@ -217,4 +219,5 @@ def _require_present(y: NDArray[Any]) -> None:
     if y.dtype.kind == "f":
         require_each(np.isfinite(y), "y contains NaN or infinity")
     else:
-        require_each(~np.fromiter(map(_is_missing, y), bool), "y has a missing label (NaN)")
+        missing = np.fromiter(map(_is_missing, y.flat), bool)
+        require_each(~missing.reshape(y.shape), "y has a missing label (NaN)")

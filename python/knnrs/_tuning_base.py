@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
@@ -22,6 +21,7 @@ from ._parameters import CALLABLE, COUNT, NONE, RULES, WEIGHTS, Rule
 from ._supervised import KNeighborsVoting
 from ._tuning_folds import FoldModel
 from ._voting import Floats, Ints, Weighting, needs_distances
+from ._warnings import warn
 
 Scoring = str | Callable[..., float] | None
 
@@ -29,7 +29,7 @@ _QUERIES_IN_CACHE = 4096
 
 
 def _as_list(options: Any) -> list[Any]:
-    if isinstance(options, np.ndarray):
+    if hasattr(options, "tolist"):
         options = options.tolist()
     many = isinstance(options, Sequence) and not isinstance(options, str | bytes)
     return list(options) if many else [options]
@@ -148,6 +148,8 @@ class Tuned(KNeighborsVoting):
             train, test = (every_row[rows] for rows in split)  # masks become row numbers
             if not (len(train) and len(test)):
                 raise ValueError("cv gave a split with no training rows or no test rows")
+            if (weights := self._weights_of(test)) is not None and not weights.any():
+                raise ValueError("cv gave a split whose test rows all have a sample_weight of 0")
             if self.metric == "precomputed":
                 X_train, X_test = X[np.ix_(train, train)], X[np.ix_(test, train)]
             else:
@@ -158,7 +160,8 @@ class Tuned(KNeighborsVoting):
         params = {**self.get_params(deep=False), "n_neighbors": self._k, "weights": None}
         del params["cv"], params["scoring"]
         model = type(self)._fold_class(**params)
-        model._learn(X, self._targets_of(train), self._weights_of(train), partial=False)
+        # A fold is partial: `class_weight` may name a class that it lacks.
+        model._learn(X, self._targets_of(train), self._weights_of(train), partial=True)
         return model
 
     def _weights_of(self, rows: Ints) -> Floats | None:
@@ -266,5 +269,5 @@ def _call_scorer(scorer: Any, arguments: tuple[Any, ...], weights: Floats | None
         except TypeError as error:  # A scorer has no public way to say what it accepts.
             if "unexpected keyword argument 'sample_weight'" not in str(error):
                 raise
-        warnings.warn("scoring takes no sample_weight, so the scores are unweighted", stacklevel=2)
+        warn("scoring takes no sample_weight, so the scores are unweighted")
     return float(scorer(*arguments))

@@ -174,6 +174,8 @@ def _call_weighting(
 ) -> Floats:
     if offsets is None:
         weights = np.asarray(weighting(distances), dtype=np.float64)
+        if weights.shape == (1, distances.shape[1]):  # The same for every query, as by rank.
+            weights = np.broadcast_to(weights, distances.shape)
     else:
         parts = weighting(split_by_query(distances, offsets))
         weights = np.concatenate([np.empty(0), *parts]).astype(np.float64, copy=False)

@@ -1,5 +1,7 @@
 """The classifiers against a vote counted one query at a time."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -158,6 +160,20 @@ def test_labels_of_any_type_come_back_as_they_were(kind, classes):
 
 
 @pytest.mark.parametrize(
+    "classes",
+    [
+        *(CLASSES[name] for name in ("text", "objects", "integer objects", "dates")),
+        np.array([date(2001, 1, 1), date(2002, 2, 2), date(2003, 3, 3)]),
+    ],
+)
+@pytest.mark.parametrize("weights", [None, np.arange(len(X))])
+def test_labels_of_any_type_can_be_scored(classes, weights):
+    named = classes[y]
+    expected = KNeighborsClassifier().fit(X, y).score(X, y, weights)
+    assert KNeighborsClassifier().fit(X, named).score(X, named, weights) == expected
+
+
+@pytest.mark.parametrize(
     "hold", [list, pd.Series, pd.Categorical, pl.Series, lambda y: pd.array(y, "string")]
 )
 def test_labels_in_any_container(hold):
@@ -182,6 +198,8 @@ def test_tens_of_thousands_of_classes(dtype):
         ([0.5, 1, 2], "continuous"),
         ([0, np.nan, 1], "NaN.* row 1"),
         (["a", "b", None], "missing.* row 2"),
+        (["nan", "b", np.nan], "missing.* row 2"),
+        ([["a", "b"], ["a", np.nan], ["a", "b"]], "missing.* row 1"),
         (pd.array(["a", None, "b"], "string"), "missing.* row 1"),
         (np.array(["a", 1, "b"], object), "sortable"),
         ([1, 2], "inconsistent numbers"),

@@ -157,6 +157,24 @@ def test_a_bad_number_of_neighbours(k):
         knnrs.kneighbors_graph(X, k)
 
 
+def test_a_number_of_neighbours_in_a_narrow_type():
+    model = knnrs.KNeighborsTransformer(n_neighbors=np.int8(127)).fit(lattice(200))
+    assert model.transform(Q).nnz == 128 * len(Q)
+
+
+@pytest.mark.parametrize("bandwidth", [0, 1e-300, 1e300, np.nan])
+def test_a_bad_bandwidth_is_refused_at_fit(bandwidth):
+    with pytest.raises(ValueError, match="bandwidth"):
+        knnrs.KernelDensity(bandwidth=bandwidth).fit(X)
+
+
+@pytest.mark.parametrize("params", [{"p": 0.5}, {"metric_params": {"p": 3}}])
+def test_a_warning_points_at_the_callers_line(params):
+    with pytest.warns((UserWarning, SyntaxWarning)) as caught:
+        KNeighborsClassifier(**params).fit(X, y)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_rows_of_weight_zero_do_not_count_towards_k():
     model = KNeighborsRegressor(3).fit(X[:4], y[:4], [1, 0, 0, 1])
     with pytest.raises(ValueError, match="weight 0"):
@@ -185,6 +203,7 @@ def test_every_parameter_is_checked_and_named(kind):
         ({"metric": "hamming", "algorithm": "kd_tree"}, "hamming"),
         ({"p": 0.5, "algorithm": "ball_tree"}, "p < 1"),
         ({"metric_params": {"q": 1}}, "q"),
+        ({"metric_params": {"p": "3"}, "p": None}, "p must be"),
         ({"metric": "mahalanobis", "metric_params": {"VI": -np.eye(3)}}, "VI"),
     ],
 )

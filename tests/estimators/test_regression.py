@@ -41,6 +41,11 @@ def test_a_prediction_has_the_same_bits_in_any_batch(weights, y, k):
     assert_array_equal(model.predict(Q.repeat(20, axis=0)), alone.repeat(20, axis=0))
 
 
+def test_weights_by_rank_need_only_one_row():
+    model = KNeighborsRegressor(2, weights=lambda _: [[3, 1]]).fit([[0], [1]], [0, 4])
+    assert model.predict([[0], [1], [2]]).tolist() == [1, 3, 3]
+
+
 def test_the_spread_survives_a_large_offset():
     model = KNeighborsRegressor(2).fit([[0], [1]], [1e9, 1e9 + 2])
     assert model.predict([[0]], return_std=True)[1].tolist() == [1]

@@ -166,6 +166,17 @@ def test_a_clone_is_unfitted_and_alike(kind):
     assert not hasattr(twin, "index_")
 
 
+def test_a_subclass_may_have_parameters_of_its_own():
+    class Custom(knnrs.KNeighborsClassifier):
+        def __init__(self, n_neighbors=1, mode="fast"):
+            super().__init__(n_neighbors)
+            self.mode = mode
+
+    assert clone(Custom()).fit(X, labels(len(X))).score(X, labels(len(X))) == 1
+    with pytest.raises(ValueError, match="n_neighbors"):
+        Custom(0).fit(X, labels(len(X)))
+
+
 @pytest.mark.filterwarnings("error")
 def test_dbscan_takes_a_radius_graph():
     graph = knnrs.RadiusNeighborsTransformer(radius=0.7)

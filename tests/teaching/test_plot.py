@@ -103,6 +103,10 @@ def test_ten_classes_have_ten_colours():
     assert len(np.unique(mesh.to_rgba(mesh.get_array().ravel()), axis=0)) == 10
 
 
+def test_the_title_counts_points_and_nodes():
+    assert plot.tree(KDTree(SIX_POINTS, leaf_size=9)).get_title() == "KDTree: 6 points in 1 node"
+
+
 def test_the_cuts_of_the_textbook_kd_tree_end_at_their_parents():
     ax = plot.tree(KDTree(SIX_POINTS, leaf_size=1, split="median"))
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()

@@ -142,6 +142,15 @@ def test_many_classes_of_which_a_fold_lacks_some(tie_break):
     assert_same_as_grid_search(KNeighborsClassifierCV, many, y, **options)
 
 
+def test_class_weights_may_name_a_class_that_a_fold_lacks():
+    y = np.r_[["yew"], LABELS[1:]]
+    scores = [
+        KNeighborsClassifierCV(KS, cv=KFold(3), class_weight=weights).fit(X, y).best_score_
+        for weights in ({"yew": 3}, {"yew": 3, "ash": 1, "elm": 1, "oak": 1})
+    ]
+    assert scores[0] == scores[1]
+
+
 @both
 @pytest.mark.parametrize("metric", ["manhattan", "seuclidean", "precomputed"])
 def test_metrics_give_the_scores_of_grid_search(kind, metric):
@@ -302,6 +311,7 @@ def test_the_model_goes_on_with_its_choice(kind, tmp_path):
         ({"cv": []}, {}, "no splits"),
         ({"cv": [([0, 1], [])]}, {}, "no test rows"),
         ({"cv": LeaveOneOut(), "n_neighbors": 1}, {}, "score of NaN"),
+        ({"cv": 3}, {"sample_weight": np.arange(72) >= 24}, "sample_weight of 0"),
         ({}, {"groups": np.arange(72)}, "GroupKFold"),
         ({"cv": 3}, {"X": np.where(np.arange(72)[:, None] == 50, np.nan, X)}, "row 50"),
     ],

@@ -40,6 +40,10 @@ def marker_area(n_points: int) -> float:
     return float(np.clip(3000 / n_points, 2, 36))
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def axes_or_new(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1] if ax is None else ax
 
@@ -83,6 +87,6 @@ def require_two_columns(name: str, n_columns: int) -> None:
             else "Add a column of zeros, as in np.c_[X, np.zeros(len(X))],"
         )
         raise ValueError(
-            f"Only 2-D data can be drawn, but {name} has {n_columns} "
-            f"column{'s' * (n_columns != 1)}. {advice} and fit or build on the result."
+            f"Only 2-D data can be drawn, but {name} has {count(n_columns, 'column')}. "
+            f"{advice} and fit or build on the result."
         )

@@ -76,7 +76,8 @@ def tree(index: Tree, *, max_depth: int | None = None, ax: Axes | None = None) -
             legend.append((_draw_pivots(ax, index, pivots, colour), f"pivot at {depth}"))
 
     _number_rows(ax, index, _pivots(nodes))
-    ax.set_title(f"{type(index).__name__}: {len(index):,} points in {len(index.nodes()):,} nodes")
+    size = f"{_style.count(len(index), 'point')} in {_style.count(len(index.nodes()), 'node')}"
+    ax.set_title(f"{type(index).__name__}: {size}")
     _finish(ax, frame, legend)
     return ax
 
