@@ -176,7 +176,7 @@ def objects(sized: Sized) -> Table:
     pairs = np.transpose(points.query_pairs(r, output_type="ndarray"))
 
     def tuples(left: Array, right: Array) -> Iterator[tuple[int, int]]:
-        return zip(left.tolist(), right.tolist(), strict=True)
+        return zip(left.data, right.data, strict=True)
 
     def lists() -> list[Any]:
         return [rows[start:end].tolist() for start, end in pairwise(offsets.tolist())]
@@ -187,7 +187,7 @@ def objects(sized: Sized) -> Table:
         "query_pairs": (partial(points.query_pairs, r), lambda: set(tuples(*pairs))),
         "sparse_distance_matrix": (
             partial(queries.sparse_distance_matrix, points, r),
-            lambda: dict(zip(tuples(owners, rows), distances.tolist(), strict=True)),
+            lambda: dict(zip(tuples(owners, rows), distances.data, strict=True)),
         ),
     }
     for name, calls in methods.items():
