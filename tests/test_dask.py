@@ -3,6 +3,8 @@
 import os
 import pickle
 import warnings
+from collections import Counter
+from itertools import chain
 
 import dask
 import dask.array as da
@@ -147,8 +149,42 @@ def test_the_regressor_averages_as_the_local_one(y, weights, sample_weight):
 def test_targets_need_not_be_chunked_as_the_points_are(kind, points, layout):
     ours = kind().fit(points, layout(CLASSES), layout(WEIGHTS))
     local = getattr(knnrs, kind.__name__)().fit(LATTICE, CLASSES, WEIGHTS)
+    assert_same(ours.predict(QUERIES), local.predict(QUERIES))
     expected = local.score(QUERIES, CLASSES[::4][:70], WEIGHTS[:70])
-    assert ours.score(QUERIES, layout(CLASSES[::4][:70]), layout(WEIGHTS[:70])) == expected
+    score = ours.score(
+        chunked(QUERIES, (2, 30, 38)), layout(CLASSES[::4][:70]), layout(WEIGHTS[:70])
+    )
+    assert score == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("sample_weight", [None, WEIGHTS], ids=["equal", "weighted"])
+@pytest.mark.parametrize(
+    ("kind", "y", "truth"),
+    [
+        (KNeighborsClassifier, CLASSES.astype(str), (CLASSES % 9).astype(str)),
+        (KNeighborsClassifier, (VALUES > 0).astype(int), (VALUES > 0.5).astype(int)),
+        (KNeighborsRegressor, VALUES, VALUES[::-1]),
+        (KNeighborsRegressor, VALUES[:, 0] + 1e6, VALUES[:, :1] + 1e6),
+        (KNeighborsRegressor, np.ones(300), np.ones(300)),
+        (KNeighborsRegressor, VALUES, np.zeros((300, 2))),
+    ],
+)
+def test_a_score_summed_by_blocks_is_the_local_one(kind, y, truth, sample_weight):
+    ours, local = twins(kind, NOISE, y)
+    expected = local.score(None, truth, sample_weight)
+    assert ours.score(None, chunked(truth, 77), sample_weight) == pytest.approx(expected, rel=1e-9)
+
+
+def test_arrays_with_one_source_compute_it_once():
+    loaded = []
+
+    def load(block):
+        loaded.append(len(block))
+        return block
+
+    X = chunked(NOISE, 100).map_blocks(load, meta=NOISE[:0])
+    KNeighborsRegressor().fit(X, 2 * X[:, 0], abs(X[:, 1]))
+    assert sum(loaded) == 300
 
 
 def test_results_are_lazy_and_computed_together_search_once():
@@ -216,6 +252,10 @@ def test_the_first_bad_training_row_is_named_and_the_model_stays(kind, X, y, sam
         (lambda m: m.kneighbors(QUERIES, 2.5), "n_neighbors"),
         (lambda m: m.predict(da.zeros((5, 2))), "2 features"),
         (lambda m: m.predict(chunked(with_value(QUERIES, np.nan, 47), 20)).compute(), "row 47"),
+        (lambda m: m.score(chunked(NOISE), with_value(CLASSES, np.nan, 135)), "row 135"),
+        (lambda m: m.score(NOISE, np.column_stack([CLASSES, CLASSES])), "y has shape"),
+        (lambda m: m.score(NOISE, CLASSES, 0), "weight is not zero"),
+        (lambda m: m.score(NOISE[:0], []), "needs a query"),
         (lambda m: m.save("model.knnrs"), "cannot save"),
     ],
 )
@@ -239,21 +279,46 @@ def test_the_estimators_follow_scikit_learns_conventions():
 @pytest.fixture(scope="module")
 def cluster():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with LocalCluster(host="127.0.0.1", **options) as cluster:
+    # With no stealing, where a task runs does not depend on how busy the machine is.
+    with dask.config.set({"distributed.scheduler.work-stealing": False}):
+        cluster = LocalCluster(host="127.0.0.1", **options)
+    with cluster:
         yield cluster
 
 
 @pytest.fixture
 def client(cluster):
     with Client(cluster) as client:
-        client.wait_for_workers(2, timeout=60)
+        client.wait_for_workers(2, timeout=120)
         yield client
+        client.wait_for_workers(2, timeout=120)  # One that died must not start during shutdown.
+
+
+@pytest.fixture
+def die(tmp_path):
+    """A function that ends the first worker to call it, which one must."""
+    obituary, this_process = tmp_path / "died", os.getpid()
+
+    def die():
+        if os.getpid() != this_process and not obituary.exists():
+            obituary.touch()
+            os._exit(1)
+
+    yield die
+    assert obituary.exists()
 
 
 def shards_on(dask_worker):
-    """The size that Dask sees, the size of the index, and its threads, for each shard here."""
+    """The size that Dask sees, and the index's rows, size and threads, for each shard here."""
     shards = [value for value in dask_worker.data.values() if type(value).__name__ == "Shard"]
-    return [(sizeof(s), s.search.index.nbytes, s.search.index.n_jobs) for s in shards]
+    indexes = [(sizeof(shard), shard.search.index) for shard in shards]
+    return [(seen, len(index), index.nbytes, index.n_jobs) for seen, index in indexes]
+
+
+def shards_of_size(client, n_rows):
+    """For each worker, its shards of this many rows. An earlier test's may linger."""
+    held = client.run(shards_on).items()
+    return {worker: [s for s in shards if s[1] == n_rows] for worker, shards in held}
 
 
 @pytest.mark.parametrize("layout", ["in memory", "ragged", "chunked columns", "unknown sizes"])
@@ -279,44 +344,62 @@ def test_a_cluster_names_a_bad_row_by_its_global_number(client):
 
 
 def test_the_shards_stay_on_the_workers_and_dask_knows_their_size(client):
-    X = da.random.default_rng(0).random((200_000, 3), chunks=(25_000, 3))
+    X = da.random.default_rng(0).random((200_000, 3), chunks=(25_000, 3)).persist()
+    wait(X)
+    homes = Counter(worker for (worker,) in client.who_has(X).values())
     model = KNeighborsClassifier().fit(X, (X[:, 0] > 0.5).astype(int))
     assert len(pickle.dumps(model)) < 25_000
-    held = client.run(shards_on).values()
-    assert all(held)
-    for seen, index_bytes, n_threads in [shard for shards in held for shard in shards]:
+    held = shards_of_size(client, 25_000)
+    assert Counter({worker: len(shards) for worker, shards in held.items()}) == homes
+    for seen, _, index_bytes, n_threads in chain.from_iterable(held.values()):
         assert 25_000 * 3 * 8 <= index_bytes <= seen <= 1.1 * index_bytes
         assert n_threads == 1
 
 
 def test_points_in_memory_go_to_every_worker_and_all_search(client):
-    points = np.random.default_rng(0).random((500_000, 3))
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        model = NearestNeighbors().fit(points)
-    assert all(client.run(shards_on).values())
-    queries = da.random.default_rng(1).random((400_000, 3), chunks=(10_000, 3))
+    points = np.random.default_rng(0).random((1_300_000, 1))  # Dask warns of graphs over 10 MB.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Sending large graph")
+        model = KNeighborsClassifier().fit(points, np.arange(len(points)) % 3)
+    queries = da.random.default_rng(1).random((4_000, 1), chunks=(500, 1))
     rows = model.kneighbors(queries, return_distance=False).persist()
     wait(rows)
-    assert {worker for where in client.who_has(rows).values() for worker in where} == set(
-        client.nthreads()
-    )
+    held = shards_of_size(client, len(points))
+    assert all(held.values())
+    assert set(chain.from_iterable(client.who_has(rows).values())) == set(held)
     assert_same(rows, knnrs.KDTree(points).query(queries.compute(), 5)[1])
 
 
+def test_a_model_that_outlives_its_client_says_so(cluster):
+    with Client(cluster):
+        model = NearestNeighbors().fit(chunked(NOISE))
+    with pytest.raises(NotFittedError, match="client was closed"):
+        model.kneighbors(QUERIES)
+
+
+def test_a_worker_may_die_in_the_middle_of_a_fit(client, die):
+    def load(block):
+        if len(block) == 163:
+            die()
+        return block
+
+    points = chunked(LATTICE).map_blocks(load, meta=LATTICE[:0])
+    ours = KNeighborsClassifier().fit(points, chunked(CLASSES))
+    assert_same(
+        ours.predict(QUERIES), knnrs.KNeighborsClassifier().fit(LATTICE, CLASSES).predict(QUERIES)
+    )
+
+
 @pytest.mark.parametrize("layout", [np.asarray, chunked], ids=["in memory", "chunked"])
-def test_a_worker_may_die_in_the_middle_of_a_search(client, layout, tmp_path):
+def test_a_worker_may_die_in_the_middle_of_a_search(client, layout, die):
     queries = with_value(QUERIES, 9, 47)
-    obituary, this_process = tmp_path / "died", os.getpid()
 
     def deadly_metric(x, y):
         """The first worker to reach row 47 dies, with its shards and its results so far."""
-        if 9 in (x[0], y[0]) and os.getpid() != this_process and not obituary.exists():
-            obituary.touch()
-            os._exit(1)
+        if 9 in (x[0], y[0]):
+            die()
         return abs(x - y).sum()
 
     ours, local = twins(KNeighborsClassifier, LATTICE, CLASSES, layout=layout, metric=deadly_metric)
-    workers = set(client.nthreads())
     assert_same(ours.predict_proba(chunked(queries, 10)), local.predict_proba(queries))
-    assert workers - set(client.nthreads())
     assert_same(ours.kneighbors(queries), local.kneighbors(queries))

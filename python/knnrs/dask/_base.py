@@ -9,7 +9,6 @@ from os import PathLike
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import dask.array as da
-import dask.config
 import numpy as np
 from dask.delayed import Delayed, delayed
 from numpy.typing import NDArray
@@ -20,7 +19,16 @@ from .._knnrs import fold_moments, params_from_moments
 from .._metrics import Metric, resolve_metric
 from .._parameters import COUNT
 from .._voting import Floats
-from ._chunks import Chunks, by_rows, in_chunks, is_lazy, on_each_worker, outline
+from ._chunks import (
+    Chunks,
+    as_one_chunk,
+    by_rows,
+    in_chunks,
+    is_lazy,
+    on_each_worker,
+    outline,
+    require_alive,
+)
 from ._graph import LazyNeighbors
 from ._shard import Shard
 
@@ -30,12 +38,10 @@ Prepare: TypeAlias = Callable[..., tuple[NDArray[Any] | None, Floats | None]]
 _PARAMETER_FROM_DATA = {"seuclidean": "V", "mahalanobis": "VI"}
 
 # Queries that come unchunked are cut into blocks of about this many numbers: enough work to
-# hide the cost of a task, and enough tasks to share.
+# hide the cost of a task, and enough tasks to share. A large k makes them smaller still.
 _NUMBERS_PER_BLOCK = 2**17
 _FEWEST_ROWS_PER_BLOCK = 1024
-
-# Points in memory travel in the graph on purpose: a scattered copy would die with its worker.
-_LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": 2**63}
+_MOST_NEIGHBORS_PER_BLOCK = 2**21
 
 
 class _Held(NamedTuple):
@@ -118,26 +124,25 @@ class Sharded(Estimator):
         if self.metric == "precomputed":
             raise ValueError("knnrs.dask searches points, so metric cannot be 'precomputed'")
         if not is_lazy(X, "X"):
-            return in_chunks(self._check_points(X), -1)
+            return as_one_chunk(self._check_points(X))
         points = by_rows(X)
         self._check_points(outline(points)[:1])
         return points
 
     def _build_shards(self, X: da.Array, prepare: Prepare, *targets: Any) -> None:
         chunks = Chunks(X.chunks[0], X, *targets)
-        with dask.config.set(_LARGE_GRAPHS):
-            metric, params = self._shared_metric(X)
-            index = partial(
-                DenseSearch.build,
-                metric=metric,
-                params=params,
-                algorithm=self.algorithm,
-                k=int(self.n_neighbors or 1),
-                leaf_size=self.leaf_size,
-                n_jobs=self._threads_per_task,
-            )
-            builders = [partial(_build_shard, index, prepare, row) for row in chunks.first_rows]
-            shards, eligible = chunks.keep(builders, attrgetter("search.n_eligible"))
+        metric, params = self._shared_metric(X)
+        index = partial(
+            DenseSearch.build,
+            metric=metric,
+            params=params,
+            algorithm=self.algorithm,
+            k=int(self.n_neighbors or 1),
+            leaf_size=self.leaf_size,
+            n_jobs=self._threads_per_task,
+        )
+        builders = [partial(_build_shard, index, prepare, row) for row in chunks.first_rows]
+        shards, eligible = chunks.keep(builders, attrgetter("search.n_eligible"))
         if not any(eligible):
             raise ValueError("every row has a weight of zero, so none can be a neighbour")
         # A lone shard would leave all the searching to one worker.
@@ -156,6 +161,7 @@ class Sharded(Estimator):
 
     def _nearest(self, X: Any, k: int | None, with_targets: bool) -> LazyNeighbors:
         self._require_fitted()
+        require_alive(self._held[0].copies)
         k = self.n_neighbors if k is None else k
         COUNT.check("n_neighbors", k)
         available = sum(held.n_eligible for held in self._held) - (X is None)
@@ -163,20 +169,21 @@ class Sharded(Estimator):
             raise ValueError(f"n_neighbors is {k}, but only {available} rows can be neighbours")
         return LazyNeighbors(
             [held.copies for held in self._held if held.n_eligible],
-            self._as_queries(X),
+            self._as_queries(X, int(k)),
             int(k),
             n_jobs=self._threads_per_task,
             with_targets=with_targets,
             skip_self=X is None,
         )
 
-    def _as_queries(self, X: Any) -> da.Array:
+    def _as_queries(self, X: Any, k: int) -> da.Array:
         width = self.n_features_in_
-        chunks = max(_NUMBERS_PER_BLOCK // width, _FEWEST_ROWS_PER_BLOCK), width
+        n_rows = min(_NUMBERS_PER_BLOCK // width, _MOST_NEIGHBORS_PER_BLOCK // k)
+        chunks = max(n_rows, _FEWEST_ROWS_PER_BLOCK), width
         if X is None:
             stored = [
-                da.from_delayed(delayed(Shard.points)(copies[0]), (n_rows, width), float)
-                for copies, n_rows, _ in self._held
+                da.from_delayed(delayed(Shard.points)(copies[0]), (size, width), float)
+                for copies, size, _ in self._held
             ]
             return by_rows(da.concatenate([points.rechunk(chunks) for points in stored]))
         if not is_lazy(X, "X"):

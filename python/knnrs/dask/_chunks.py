@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import dask.array as da
+import dask.config
 import numpy as np
 from dask.array.utils import meta_from_array
 from dask.base import annotate, compute, is_dask_collection, persist
 from dask.delayed import Delayed, delayed
-from distributed import get_client, wait
+from dask.highlevelgraph import HighLevelGraph
+from distributed import futures_of, get_client, wait
 from numpy.typing import NDArray
 from scipy.sparse import issparse
+from sklearn.exceptions import NotFittedError
 
 from ._shard import at_rows
 
@@ -51,6 +56,12 @@ def in_chunks(array: NDArray[Any], chunks: Any) -> da.Array:
     return lazy
 
 
+def as_one_chunk(array: NDArray[Any]) -> da.Array:
+    """An array in memory, without the copy that `in_chunks` makes."""
+    lazy: da.Array = da.from_delayed(delayed(array, pure=False), array.shape, array.dtype)
+    return lazy
+
+
 def outline(array: da.Array) -> NDArray[Any]:
     """Zeros of the array's shape and type, in no memory, on which the local checks can run."""
     return np.broadcast_to(np.zeros((), array.dtype), array.shape or 1)
@@ -58,6 +69,22 @@ def outline(array: da.Array) -> NDArray[Any]:
 
 def first_rows(sizes: Sequence[int]) -> list[int]:
     return list(accumulate(sizes[:-1], initial=0))
+
+
+def block_key(array: da.Array, chunk: int) -> tuple[Any, ...]:
+    """The key of a chunk of whole rows."""
+    return (array.name, chunk, *(0,) * (array.ndim - 1))
+
+
+def unique_name(step: str) -> str:
+    return f"knnrs-{step}-{uuid4().hex}"
+
+
+@contextmanager
+def _allowing_large_graphs() -> Iterator[None]:
+    """Data in memory travels in the graph on purpose: a scattered copy dies with its worker."""
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**63}):
+        yield
 
 
 class Chunks:
@@ -68,34 +95,55 @@ class Chunks:
 
     def __init__(self, sizes: tuple[int, ...], *arrays: Any) -> None:
         self.first_rows = first_rows(sizes)
-        self._blocks = list(zip(*(_cut(array, sizes) for array in arrays), strict=True))
+        cut = [None if array is None else _cut(array, sizes) for array in arrays]
+        self._inputs = [array for array in cut if array is not None]
+        self._blocks = [
+            [None if array is None else block_key(array, chunk) for array in cut]
+            for chunk in range(len(sizes))
+        ]
 
+    @_allowing_large_graphs()
     def gather(self, function: Callable[..., _Result]) -> list[_Result]:
         """Each chunk's result, which should be small."""
-        return _raise_first(compute(*self._attempts([function] * len(self._blocks))))
+        return _raise_first(compute(*self._attempts("study", [function] * len(self._blocks))))
 
+    @_allowing_large_graphs()
     def keep(
         self, functions: Sequence[Callable[..., Any]], summarize: Callable[[Any], _Result]
     ) -> tuple[list[Delayed], list[_Result]]:
         """Leave the result of each chunk's own function on the workers, and fetch a summary."""
-        kept = persist(*self._attempts(functions))
-        describe = delayed(partial(_unless_failed, summarize), name="summarize")
-        return list(kept), _raise_first(compute(*map(describe, kept)))
+        kept = list(persist(*self._attempts("fit", functions)))
+        describe = delayed(partial(_unless_failed, summarize), name="knnrs-summarize")
+        try:
+            return kept, _raise_first(compute(*map(describe, kept)))
+        except BaseException:
+            kept.clear()  # Or the traceback would hold the workers' memory.
+            raise
 
+    @_allowing_large_graphs()
     def fold(self, function: Callable[..., _Result]) -> _Result:
         """Pass a state, at first None, through ``function(state, *blocks)`` for chunk after chunk.
 
         Sums that are taken in order of row round as they do on one machine.
         """
-        state: Any = None
-        for first_row, blocks in zip(self.first_rows, self._blocks, strict=True):
-            state = delayed(at_rows)(first_row, function, state, *blocks)
-        result: _Result = state.compute()
+        name = unique_name("fold")
+        tasks = [
+            (at_rows, row, function, (name, chunk - 1) if chunk else None, *blocks)
+            for chunk, (row, blocks) in enumerate(zip(self.first_rows, self._blocks, strict=True))
+        ]
+        result: _Result = self._layer(name, tasks)[-1].compute()
         return result
 
-    def _attempts(self, functions: Sequence[Callable[..., Any]]) -> list[Delayed]:
+    def _attempts(self, step: str, functions: Sequence[Callable[..., Any]]) -> list[Delayed]:
         chunks = zip(self.first_rows, functions, self._blocks, strict=True)
-        return [delayed(_fit_chunk)(row, function, *blocks) for row, function, blocks in chunks]
+        tasks = [(_attempt, row, function, *blocks) for row, function, blocks in chunks]
+        return self._layer(unique_name(step), tasks)
+
+    def _layer(self, name: str, tasks: Sequence[Any]) -> list[Delayed]:
+        """With a layer for each chunk, as `delayed` makes, Dask would take quadratic time."""
+        keyed: dict[Any, Any] = {(name, chunk): task for chunk, task in enumerate(tasks)}
+        graph = HighLevelGraph.from_collections(name, keyed, self._inputs)
+        return [Delayed(key, graph, layer=name) for key in keyed]
 
 
 def on_each_worker(value: Delayed) -> list[Delayed]:
@@ -116,19 +164,24 @@ def on_each_worker(value: Delayed) -> list[Delayed]:
     return kept or [value]
 
 
-def _cut(array: Any, sizes: tuple[int, ...]) -> list[Any]:
-    if array is None:
-        return [None] * len(sizes)
+def require_alive(values: Sequence[Delayed]) -> None:
+    """Dask's own complaint would come later, and name only a missing key."""
+    if any(future.status == "cancelled" for future in futures_of(values)):
+        raise NotFittedError(
+            "the index is gone, because the Dask client was closed or restarted; call fit again"
+        )
+
+
+def _cut(array: Any, sizes: tuple[int, ...]) -> Any:
     chunks = (sizes, *array.shape[1:])
-    lazy = array.rechunk(chunks) if isinstance(array, da.Array) else in_chunks(array, chunks)
-    return list(lazy.to_delayed().ravel())
+    return array.rechunk(chunks) if isinstance(array, da.Array) else in_chunks(array, chunks)
 
 
 def _copy(value: _Result) -> _Result:
     return value
 
 
-def _fit_chunk(first_row: int, function: Callable[..., Any], *blocks: Any) -> Any:
+def _attempt(first_row: int, function: Callable[..., Any], *blocks: Any) -> Any:
     """Return an error as a value, since Dask would raise whichever happened to come first."""
     try:
         return at_rows(first_row, function, *blocks)

@@ -50,8 +50,7 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
     ['ash']
     """
 
-    _score = accuracy_score
-    score = Supervised.score  # The mixin's would search again at each look at the predictions.
+    score = Supervised.score  # The mixin's would bring the labels to the client.
 
     def __init__(
         self,
@@ -119,6 +118,16 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
             counts = Chunks(sizes, y, sample_weight).fold(partial(_add_counts, classes))
             factors = weigh_classes(self.class_weight, classes, counts)
         return partial(_as_codes, classes, factors)
+
+    @staticmethod
+    def _score_sums(y: Any, predictions: Any, weights: Floats) -> tuple[Any, ...]:
+        _labels_in(y)  # Names the row of a missing label.
+        return accuracy_score(y, predictions, normalize=False, sample_weight=weights), weights.sum()
+
+    @staticmethod
+    def _score_from(*sums: NDArray[Any]) -> float:
+        right, weight = sums
+        return float(right.sum() / weight.sum())
 
 
 def _labels_in(y: NDArray[Any]) -> list[Labels]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
-from uuid import uuid4
 
 import dask.array as da
 import numpy as np
@@ -14,7 +13,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import DTypeLike, NDArray
 
-from ._chunks import first_rows
+from ._chunks import block_key, first_rows, unique_name
 from ._shard import Neighbors, Shard, at_rows, merge, without_self
 
 # Bounds the memory of a merge, however many shards there are.
@@ -41,16 +40,16 @@ class LazyNeighbors:
         self.k = k
         self._sizes = queries.chunks[0]
         self._inputs: list[Any] = [queries, *chain.from_iterable(shards)]
-        self._token = uuid4().hex
+        self._names = {step: unique_name(step) for step in ("search", "merge", "skip")}
         self._tasks: dict[Any, Any] = {}
 
         wanted = k + skip_self
         search = partial(Shard.nearest, k=wanted, n_jobs=n_jobs, with_targets=with_targets)
         self._keys = []
         for block, first_row in enumerate(first_rows(self._sizes)):
-            block_key = (queries.name, block, 0)
+            asked = block_key(queries, block)
             dealt = [copies[block % len(copies)].key for copies in shards]
-            parts = [self._add("search", at_rows, first_row, search, s, block_key) for s in dealt]
+            parts = [self._add("search", at_rows, first_row, search, s, asked) for s in dealt]
             key = self._merge(parts, wanted)
             self._keys.append(self._add("skip", without_self, key, first_row) if skip_self else key)
 
@@ -58,7 +57,7 @@ class LazyNeighbors:
         self, function: Callable[[Neighbors], NDArray[Any]], tail: tuple[int, ...], dtype: DTypeLike
     ) -> da.Array:
         """The array of shape ``(queries, *tail)`` whose blocks `function` makes."""
-        name = f"knnrs-result-{uuid4().hex}"
+        name = unique_name("result")
         corner = (0,) * len(tail)
         results = {(name, block, *corner): (function, key) for block, key in enumerate(self._keys)}
         tasks: dict[Any, Any] = self._tasks | results
@@ -75,6 +74,6 @@ class LazyNeighbors:
         return parts[0]
 
     def _add(self, step: str, *task: Any) -> tuple[str, int]:
-        key = (f"knnrs-{step}-{self._token}", len(self._tasks))
+        key = (self._names[step], len(self._tasks))
         self._tasks[key] = task
         return key

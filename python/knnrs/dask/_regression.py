@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from .._metrics import Metric
 from .._targets import as_numbers, as_sample_weight
@@ -36,8 +36,7 @@ class KNeighborsRegressor(RegressorMixin, Supervised):
     array([15.])
     """
 
-    _score = r2_score
-    score = Supervised.score  # The mixin's would search again at each look at the predictions.
+    score = Supervised.score  # The mixin's would bring the targets to the client.
 
     def __init__(
         self,
@@ -79,6 +78,24 @@ class KNeighborsRegressor(RegressorMixin, Supervised):
     def _study_targets(self, sizes: tuple[int, ...], y: Any, sample_weight: Any) -> Prepare:
         self._target_shape: tuple[int, ...] = y.shape[1:]
         return _as_floats
+
+    @staticmethod
+    def _score_sums(y: Any, predictions: Any, weights: Floats) -> tuple[Any, ...]:
+        truth = as_numbers(y, "y").reshape(len(y), -1)
+        mean = np.average(truth, axis=0, weights=weights)
+        errors = truth - predictions.reshape(truth.shape)
+        return len(y), weights.sum(), mean, weights @ (truth - mean) ** 2, weights @ errors**2
+
+    @staticmethod
+    def _score_from(*sums: NDArray[Any]) -> float:
+        """R² with scikit-learn's conventions for one query and for a constant target."""
+        counts, weights, centers, within, errors = sums
+        if counts.sum() < 2:
+            return np.nan
+        between = weights @ (centers - np.average(centers, axis=0, weights=weights)) ** 2
+        total, error = within.sum(axis=0) + between, errors.sum(axis=0)
+        unexplained = np.divide(error, total, out=np.sign(error), where=total > 0)
+        return float(np.mean(1 - unexplained))
 
 
 def _as_floats(y: Any, sample_weight: Any) -> tuple[Floats, Floats | None]:

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, Self
 
 import dask.array as da
 import numpy as np
-from dask.base import compute
+from numpy.typing import NDArray
 
 from .._estimator import all_or_nothing
 from .._targets import as_sample_weight, as_targets
-from .._voting import Weighting
+from .._voting import Floats, Weighting
 from ._base import Prepare, Sharded
-from ._chunks import by_rows, is_lazy, outline
+from ._chunks import Chunks, by_rows, is_lazy, outline
 
 
 class Supervised(Sharded, ABC):
     """A sharded estimator whose training rows each have a target and a weight."""
 
     weights: Weighting
-    _score: ClassVar[Callable[..., float]]
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -48,7 +48,7 @@ class Supervised(Sharded, ABC):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Score the predictions: by accuracy for a classifier, and by R² for a regressor.
 
-        The predictions, `y` and `sample_weight` come to this process; `X` does not.
+        The workers sum each block of queries, so the last digits may differ from a local score's.
 
         Parameters
         ----------
@@ -61,8 +61,16 @@ class Supervised(Sharded, ABC):
         -------
         float
         """
-        y, predictions, sample_weight = compute(y, self.predict(X), sample_weight, traverse=False)
-        return type(self)._score(y, predictions, sample_weight=sample_weight)
+        predictions = self.predict(X)
+        n_rows = len(predictions)
+        y, sample_weight = self._check_targets(y, n_rows), _check_weights(sample_weight, n_rows)
+        if y.size != predictions.size:
+            raise ValueError(f"y has shape {y.shape}, but the predictions {predictions.shape}")
+        chunks = Chunks(predictions.chunks[0], y, predictions, sample_weight)
+        sums = list(filter(None, chunks.gather(partial(_sum_if_weighty, self._score_sums))))
+        if not sums:
+            raise ValueError("a score needs a query whose weight is not zero")
+        return self._score_from(*map(np.array, zip(*sums, strict=True)))
 
     @abstractmethod
     def predict(self, X: Any) -> Any:
@@ -72,12 +80,30 @@ class Supervised(Sharded, ABC):
     def _study_targets(self, sizes: tuple[int, ...], y: Any, sample_weight: Any) -> Prepare:
         """Learn what all shards must agree on."""
 
+    @staticmethod
+    @abstractmethod
+    def _score_sums(y: Any, predictions: Any, weights: Floats) -> tuple[Any, ...]:
+        """What the score needs to know of a block of queries."""
+
+    @staticmethod
+    @abstractmethod
+    def _score_from(*sums: NDArray[Any]) -> float:
+        """The score, from each of the `_score_sums` in an array with a row for each block."""
+
     def _check_targets(self, y: Any, n_rows: int) -> Any:
         if not is_lazy(y, "y"):
             return as_targets(y, n_rows, self)
         y = by_rows(y)
         as_targets(outline(y), n_rows, self)
         return y
+
+
+def _sum_if_weighty(
+    sums: Callable[..., tuple[Any, ...]], y: Any, predictions: Any, sample_weight: Any
+) -> tuple[Any, ...] | None:
+    weights = as_sample_weight(sample_weight, len(y))
+    weights = np.ones(len(y)) if weights is None else weights
+    return sums(y, predictions, weights) if weights.any() else None
 
 
 def _check_weights(sample_weight: Any, n_rows: int) -> da.Array | np.ndarray | None:
