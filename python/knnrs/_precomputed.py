@@ -71,7 +71,7 @@ def sort_graph_by_row_values(
         _warn_unsorted()
     graph = graph.tocsr(copy=copy)
     order = _order(graph.indptr, graph.data, graph.indices)
-    graph.data, graph.indices = graph.data[order], graph.indices[order]
+    graph.data, graph.indices = graph.data.take(order), graph.indices.take(order)
     graph.has_sorted_indices = False  # SciPy remembers this, and would trust a stale True.
     graph.has_canonical_format = False
     return graph
@@ -149,22 +149,28 @@ class PrecomputedSearch(MatrixScan):
         if not issparse(self._matrix if X is None else X):
             matrix = self._matrix if X is None else self._check(X)
             return nearest_in_rows(matrix, k, X is None, self.where, n_jobs)
-        offsets, rows, distances = self._edges(X, None)
+        if self.where is None:
+            graph = self._matrix if X is None else self._check(X)
+            offsets, rows, distances = graph.indptr, graph.indices, graph.data
+        else:
+            offsets, rows, distances = self._edges(X, np.array(np.inf))
         counts = np.diff(offsets)
-        if counts.min(initial=k) < k:
-            raise ValueError(
-                f"{k} neighbors per sample are required, but row {counts.argmin()} of the "
-                f"precomputed graph has only {counts.min()}. Lower n_neighbors, or compute the "
-                "graph with more neighbors."
-            )
+        _require_entries(counts, k)
         places = offsets[:-1, None] + np.arange(k)
-        return distances.take(places), rows.take(places).astype(np.intp, copy=False)
+        if X is None:
+            # A row's own entry gives way to those after it.
+            own = np.flatnonzero(rows.take(places) == np.arange(len(counts))[:, None])
+            own_place = np.full(len(counts), k)
+            own_place[own // k] = own % k
+            places += np.arange(k) >= own_place[:, None]
+            _require_entries(counts - (own_place < k), k)
+        return distances.take(places).astype(np.float64), rows.take(places).astype(np.intp)
 
     def within(
         self, X: Any, radius: Floats, n_jobs: int | None, return_distance: bool, sort: bool
     ) -> Ragged:
         if issparse(self._matrix if X is None else X):
-            return Ragged(*self._edges(X, radius))
+            return self._edges(X, radius)
         return super().within(X, radius, n_jobs, return_distance, sort)
 
     def gaps(self, rows: Ints, k: int, n_jobs: int | None) -> Floats:
@@ -190,27 +196,33 @@ class PrecomputedSearch(MatrixScan):
         if not _ascends(X.indptr, X.data):
             _warn_unsorted()
         order = _order(X.indptr, X.data, X.indices)
-        parts = X.data[order].astype(float_type(X)), X.indices[order], X.indptr.copy()
-        return type(X)(parts, shape=X.shape)
+        parts = X.data.take(order), X.indices.take(order), X.indptr.copy()
+        return type(X)(parts, shape=X.shape, dtype=float_type(X))
 
     def _distances(self, X: Any) -> NDArray[Any]:
         return np.asarray(X)
 
-    def _edges(self, X: Any, radius: Floats | None) -> tuple[Ints, Ints, Floats]:
-        """The entries of a graph that count as neighbours. With no `radius`, maybe not a copy."""
+    def _edges(self, X: Any, radius: Floats) -> Ragged:
+        """The entries of a graph that count as neighbours."""
         graph = self._matrix if X is None else self._check(X)
-        distances = graph.data.astype(np.float64, copy=False)
-        if X is not None and radius is None and self.where is None:
-            return graph.indptr, graph.indices, distances
-        counts = np.diff(graph.indptr)
-        keep = np.ones(len(distances), bool) if self.where is None else self.where[graph.indices]
+        counts, distances = np.diff(graph.indptr), graph.data.astype(np.float64, copy=False)
+        keep = distances <= (radius.repeat(counts) if radius.ndim else radius)
+        if self.where is not None:
+            keep &= self.where[graph.indices]
         if X is None:
             keep &= graph.indices != np.arange(len(counts)).repeat(counts)
-        if radius is not None:
-            keep &= distances <= (radius.repeat(counts) if radius.ndim else radius)
         places = np.flatnonzero(keep)
         rows = graph.indices.take(places).astype(np.intp, copy=False)
-        return places.searchsorted(graph.indptr), rows, distances.take(places)
+        return Ragged(places.searchsorted(graph.indptr), rows, distances.take(places))
+
+
+def _require_entries(counts: Ints, k: int) -> None:
+    if counts.min(initial=k) < k:
+        raise ValueError(
+            f"{k} neighbors per sample are required, but row {counts.argmin()} of the "
+            f"precomputed graph has only {counts.min()}. Lower n_neighbors, or compute the "
+            "graph with more neighbors."
+        )
 
 
 def _warn_unsorted() -> None:
@@ -224,13 +236,11 @@ def _warn_unsorted() -> None:
 def _ascends(offsets: Ints, values: NDArray[Any], columns: Ints | None = None) -> bool:
     """Whether each row is in order of value and then, if `columns` is given, of column."""
     in_order = np.ones(len(values) + 1, bool)
-    in_order[1:-1] = values[:-1] < values[1:]
-    in_order[offsets] = True
-    unsure = np.flatnonzero(~in_order)
-    tied = values.take(unsure - 1) == values.take(unsure)
+    in_order[1:-1] = values[:-1] <= values[1:]
     if columns is not None:
-        tied &= columns.take(unsure - 1) <= columns.take(unsure)
-    return bool(tied.all())
+        in_order[1:-1] &= (values[:-1] != values[1:]) | (columns[:-1] <= columns[1:])
+    in_order[offsets] = True
+    return bool(in_order.all())
 
 
 def _order(offsets: Ints, values: NDArray[Any], columns: Ints) -> Ints:

@@ -198,6 +198,13 @@ class TestPrecomputedGraphs:
         assert model.kneighbors(None, 2)[1].tolist() == [[2, 1], [2, 0], [0, 1]]
         assert_array_equal(graph.data, self.UNSORTED.data)
 
+    def test_a_rows_own_entry_is_not_one_of_its_neighbours(self):
+        model = NearestNeighbors(metric="precomputed")
+        model.fit(kneighbors_graph(X, 4, mode="distance", include_self=True))
+        assert_array_equal(model.kneighbors(None, 3), NearestNeighbors().fit(X).kneighbors(None, 3))
+        with pytest.raises(ValueError, match="has only 3"):
+            model.kneighbors(None, 4)
+
     @pytest.mark.parametrize("copy", [False, True])
     def test_sorting_keeps_the_entries(self, copy):
         graph = self.UNSORTED.copy()
