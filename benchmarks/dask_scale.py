@@ -20,7 +20,7 @@ import knnrs
 import knnrs.dask
 
 from .machine import processor
-from .page import Row, shown, table
+from .page import Row, fill, shown, table
 from .timing import duration
 from .work import Array
 
@@ -118,9 +118,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.dask_scale", description=__doc__)
     parser.add_argument("--points", type=int, default=20_000_000)
     parser.add_argument("--queries", type=int, default=1_000_000)
+    parser.add_argument("--report", action="store_true", help="rewrite the manual's table")
     args = parser.parse_args()
-    print(f"Measured on {processor()} with Dask {import_module('dask').__version__}.\n")
-    shown(table(compare(args.points, args.queries)))
+    version = import_module("dask").__version__
+    sizes = (
+        f"{args.points:,} points ({24 * args.points / 1e6:,.0f} MB) and {args.queries:,} queries"
+    )
+    lines = shown([f"{sizes}, on {processor()} with Dask {version}.", ""])
+    lines += shown(table(compare(args.points, args.queries)))
+    if args.report:
+        fill("dask", lines)
 
 
 if __name__ == "__main__":

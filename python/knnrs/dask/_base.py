@@ -19,16 +19,8 @@ from .._knnrs import fold_moments, params_from_moments
 from .._metrics import Metric, resolve_metric
 from .._parameters import COUNT
 from .._voting import Floats
-from ._chunks import (
-    Chunks,
-    as_one_chunk,
-    by_rows,
-    in_chunks,
-    is_lazy,
-    on_each_worker,
-    outline,
-    require_alive,
-)
+from ._arrays import as_one_chunk, by_rows, in_chunks, is_lazy, outline
+from ._chunks import Chunks, on_each_worker, require_alive
 from ._graph import LazyNeighbors
 from ._shard import Shard
 

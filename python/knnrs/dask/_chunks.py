@@ -1,83 +1,24 @@
-"""Dask arrays as chunks of whole rows, and passes over such chunks."""
+"""Passes over the chunks of arrays, and the results that they leave on the workers."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import accumulate
 from typing import Any, TypeVar
-from uuid import uuid4
 
 import dask.array as da
 import dask.config
-import numpy as np
-from dask.array.utils import meta_from_array
-from dask.base import annotate, compute, is_dask_collection, persist
+from dask.base import annotate, compute, persist
 from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 from distributed import futures_of, get_client, wait
-from numpy.typing import NDArray
-from scipy.sparse import issparse
 from sklearn.exceptions import NotFittedError
 
+from ._arrays import block_key, first_rows, in_chunks, unique_name
 from ._shard import at_rows
 
 _Result = TypeVar("_Result")
-
-
-def is_lazy(values: Any, name: str) -> bool:
-    """Whether `values` is a Dask array, and not data in this process."""
-    if not is_dask_collection(values):
-        return False
-    if not isinstance(values, da.Array):
-        raise TypeError(
-            f"{name} must be a Dask array or data in memory, got a {type(values).__name__}; "
-            f"convert a Dask frame with {name}.to_dask_array(lengths=True)"
-        )
-    if issparse(meta_from_array(values)):
-        raise TypeError(f"{name} must be dense, got a Dask array of sparse chunks")
-    return True
-
-
-def by_rows(array: da.Array) -> da.Array:
-    """The same array in chunks of whole rows, of known size. No chunk is empty unless all are."""
-    if np.isnan(array.shape).any():
-        array = array.copy().compute_chunk_sizes()  # It changes its array in place.
-    if array.ndim and 0 in array.chunks[0]:
-        array = array.blocks[np.flatnonzero(array.chunks[0]).tolist() or [0]]
-    whole_rows: da.Array = array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
-    return whole_rows
-
-
-def in_chunks(array: NDArray[Any], chunks: Any) -> da.Array:
-    """A copy of an array in memory. It gets a random name, since hashing it would take long."""
-    lazy: da.Array = da.from_array(array, chunks, name=False)
-    return lazy
-
-
-def as_one_chunk(array: NDArray[Any]) -> da.Array:
-    """An array in memory, without the copy that `in_chunks` makes."""
-    lazy: da.Array = da.from_delayed(delayed(array, pure=False), array.shape, array.dtype)
-    return lazy
-
-
-def outline(array: da.Array) -> NDArray[Any]:
-    """Zeros of the array's shape and type, in no memory, on which the local checks can run."""
-    return np.broadcast_to(np.zeros((), array.dtype), array.shape or 1)
-
-
-def first_rows(sizes: Sequence[int]) -> list[int]:
-    return list(accumulate(sizes[:-1], initial=0))
-
-
-def block_key(array: da.Array, chunk: int) -> tuple[Any, ...]:
-    """The key of a chunk of whole rows."""
-    return (array.name, chunk, *(0,) * (array.ndim - 1))
-
-
-def unique_name(step: str) -> str:
-    return f"knnrs-{step}-{uuid4().hex}"
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import DTypeLike, NDArray
 
-from ._chunks import block_key, first_rows, unique_name
+from ._arrays import block_key, first_rows, unique_name
 from ._shard import Neighbors, Shard, at_rows, merge, without_self
 
 # Bounds the memory of a merge, however many shards there are.

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from .._estimator import all_or_nothing
 from .._targets import as_sample_weight, as_targets
 from .._voting import Floats, Weighting
+from ._arrays import by_rows, is_lazy, outline
 from ._base import Prepare, Sharded
-from ._chunks import Chunks, by_rows, is_lazy, outline
+from ._chunks import Chunks
 
 
 class Supervised(Sharded, ABC):
@@ -41,7 +42,7 @@ class Supervised(Sharded, ABC):
         self
         """
         X = self._as_points(X)
-        y, sample_weight = self._check_targets(y, len(X)), _check_weights(sample_weight, len(X))
+        y, sample_weight = self._check_targets(y, sample_weight, len(X))
         self._build_shards(X, self._study_targets(X.chunks[0], y, sample_weight), y, sample_weight)
         return self
 
@@ -62,8 +63,7 @@ class Supervised(Sharded, ABC):
         float
         """
         predictions = self.predict(X)
-        n_rows = len(predictions)
-        y, sample_weight = self._check_targets(y, n_rows), _check_weights(sample_weight, n_rows)
+        y, sample_weight = self._check_targets(y, sample_weight, len(predictions))
         if y.size != predictions.size:
             raise ValueError(f"y has shape {y.shape}, but the predictions {predictions.shape}")
         chunks = Chunks(predictions.chunks[0], y, predictions, sample_weight)
@@ -90,12 +90,14 @@ class Supervised(Sharded, ABC):
     def _score_from(*sums: NDArray[Any]) -> float:
         """The score, from each of the `_score_sums` in an array with a row for each block."""
 
-    def _check_targets(self, y: Any, n_rows: int) -> Any:
-        if not is_lazy(y, "y"):
-            return as_targets(y, n_rows, self)
-        y = by_rows(y)
-        as_targets(outline(y), n_rows, self)
-        return y
+    def _check_targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Any, Any]:
+        """Of Dask arrays only the shapes are checked here; the tasks check the values."""
+        if is_lazy(y, "y"):
+            y = by_rows(y)
+            as_targets(outline(y), n_rows, self)
+        else:
+            y = as_targets(y, n_rows, self)
+        return y, _check_weights(sample_weight, n_rows)
 
 
 def _sum_if_weighty(
