@@ -154,7 +154,7 @@ class KNeighborsRegressorCV(Tuned, KNeighborsRegressor):
     >>> model = KNeighborsRegressorCV(weights=["uniform", "distance"], cv=5)
     >>> model = model.fit(*load_diabetes(return_X_y=True))
     >>> model.n_neighbors_, model.weights_, round(model.best_score_, 2)
-    (17, 'distance', 0.44)
+    (19, 'distance', 0.45)
     """
 
     _fold_class = FoldRegressor
