@@ -88,15 +88,26 @@ pub fn nearest(
 ) -> Result<Neighbours> {
     max_distance.check("max_distance", searcher.queries())?;
     let len = searcher.queries().saturating_mul(k);
-    let (mut distances, mut ids) = (memory::zeroed(len)?, memory::zeroed(len)?);
-    let table = Table::new(
-        (k, max_distance),
-        searcher.scale(),
-        searcher.positions() as u32,
-        (&mut distances, &mut ids),
-    );
-    searcher.search(None, &Nearest::new(&table, run), run)?;
-    Ok(Neighbours { ids, distances })
+    let mut nearest = Neighbours { ids: memory::zeroed(len)?, distances: memory::zeroed(len)? };
+    nearest.fill(searcher, None, (k, max_distance), run)?;
+    Ok(nearest)
+}
+
+impl Neighbours {
+    /// Writes the positions and distances of every query, or `only` some.
+    #[inline]
+    pub(crate) fn fill(
+        &mut self,
+        searcher: &impl Searcher,
+        only: Option<&[u32]>,
+        wanted: (usize, PerQuery),
+        run: &Run,
+    ) -> Result<()> {
+        let (missing, arrays) =
+            (searcher.positions() as u32, (&mut *self.distances, &mut *self.ids));
+        let table = Table::new(wanted, searcher.scale(), missing, arrays);
+        searcher.search(only, &Nearest::new(&table, run), run)
+    }
 }
 
 pub fn count(searcher: &impl Searcher, radii: PerQuery, run: &Run) -> Result<Vec<usize>> {
@@ -182,9 +193,12 @@ pub fn log_density(
     let Smoothing { kernel, bandwidth, atol, rtol } = smoothing;
     ensure!(
         (1e-150..=1e150).contains(&bandwidth),
-        "h must be positive, from 1e-150 to 1e150, not {bandwidth}"
+        "h must be positive, from 1e-150 to 1e150, not {bandwidth:?}"
     );
-    ensure!(atol >= 0.0 && rtol >= 0.0, "atol and rtol must be at least 0, not {atol} and {rtol}");
+    ensure!(
+        atol >= 0.0 && rtol >= 0.0,
+        "atol and rtol must be at least 0, not {atol:?} and {rtol:?}"
+    );
     let (log_volume, mut log_sums) =
         (kernel.log_volume(dim, bandwidth), memory::zeroed::<f64>(searcher.queries())?);
     let job = KernelSum {

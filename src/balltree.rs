@@ -41,32 +41,27 @@ pub(crate) fn fit<S: Simd, T: Float>(
         *centre = pivot
             .map_or(sum_in_order(sums) / slots.len().max(1) as f64, |pivot| column[pivot].into());
     }
-    let farthest = space.specialise(
-        simd,
-        #[inline(always)]
-        |space| {
-            let mut farthest = zero;
-            for at in slots.clone().step_by(LANES) {
-                let [keys] = space.keys(
-                    #[inline(always)]
-                    |axis| [T::load(simd, &columns[axis][at..]) - centre[axis]],
-                );
-                farthest = farthest.max(mask(simd, first_lanes(slots.end - at)).select(keys, zero));
-            }
-            farthest.reduce_max()
-        },
-    );
-    radius[0] = space.norm.scale().distance(farthest);
+    let mut farthest = zero;
+    for at in slots.clone().step_by(LANES) {
+        let [keys] = space.keys(
+            #[inline(always)]
+            |axis| [T::load(simd, &columns[axis][at..]) - centre[axis]],
+        );
+        farthest = farthest.max(mask(simd, first_lanes(slots.end - at)).select(keys, zero));
+    }
+    radius[0] = space.norm.scale().distance(farthest.reduce_max());
 }
 
-/// The distance from each query to the centres of `N` consecutive regions, and their radii.
+/// The distance from each query to the centres of `N` regions from `first` on, and their radii.
 #[inline(always)]
 fn measure<S: Simd, const N: usize>(
     space: Space,
     queries: &[F64s<S>],
     regions: &[f64],
+    first: usize,
 ) -> [(F64s<S>, f64); N] {
     let (len, queries) = (region_len(space.dim), &queries[..space.dim]);
+    let regions = &regions[first * len..][..N * len];
     let regions = each!(N, i => &regions[i * len..][..len]);
     let keys = space.keys(
         #[inline(always)]
@@ -81,20 +76,26 @@ pub(crate) fn nearest_length<S: Simd>(to_centre: F64s<S>, radius: f64, slack: f6
     (to_centre * (1.0 - slack) - (radius * (1.0 + slack) + UNDERFLOW)).max_precise(0.0)
 }
 
-/// For `N` consecutive regions, a key that no point inside is under.
+/// For `N` regions from `first` on, a key that no point inside is under.
 #[inline(always)]
 pub(crate) fn near_keys<S: Simd, const N: usize>(
     space: Space,
     queries: &[F64s<S>],
     regions: &[f64],
+    first: usize,
 ) -> [F64s<S>; N] {
-    let balls = measure::<S, N>(space, queries, regions);
+    let balls = measure::<S, N>(space, queries, regions, first);
     each!(N, i => space.norm.scale().key(nearest_length(balls[i].0, balls[i].1, slack(space.dim))))
 }
 
-/// A key that no point inside the region is over.
+/// A key that no point inside the region at `index` is over.
 #[inline(always)]
-pub(crate) fn far_keys<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64]) -> F64s<S> {
-    let [(to_centre, radius)] = measure(space, queries, region);
+pub(crate) fn far_keys<S: Simd>(
+    space: Space,
+    queries: &[F64s<S>],
+    regions: &[f64],
+    index: usize,
+) -> F64s<S> {
+    let [(to_centre, radius)] = measure(space, queries, regions, index);
     space.norm.scale().key((to_centre + (radius + UNDERFLOW)) * (1.0 + slack(space.dim)))
 }

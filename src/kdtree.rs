@@ -26,7 +26,7 @@ pub(crate) fn fit<S: Simd, T: Float>(
 ) {
     let (lower, upper) = region.split_at_mut(columns.len());
     for (axis, column) in columns.iter().enumerate() {
-        let Extent { mut low, mut high } = Extent::of(simd, column, slots.clone(), 1);
+        let Extent { mut low, mut high } = Extent::of(simd, column, slots.clone());
         for child in children.chunks_exact(2 * columns.len()) {
             (low, high) = (low.min(child[axis]), high.max(child[columns.len() + axis]));
         }
@@ -35,7 +35,7 @@ pub(crate) fn fit<S: Simd, T: Float>(
     }
 }
 
-/// The smallest and the largest gap on `axis` between each query and the points of a box.
+/// The smallest and largest gap on `axis`, up to sign, from each query to the points of a box.
 #[inline(always)]
 fn gaps<S: Simd>(
     space: Space,
@@ -43,24 +43,24 @@ fn gaps<S: Simd>(
     region: &[f64],
     axis: usize,
 ) -> (F64s<S>, F64s<S>) {
-    let query = queries[axis];
-    let (above_low, above_high) = (query - region[axis], query - region[space.dim + axis]);
-    let below_low = F64s::splat(query.simd, region[axis]) - query;
-    let (near, far) = (below_low.max(above_high).max(0.0), above_low.max(-above_high));
+    let (query, low, high) = (queries[axis], region[axis], region[space.dim + axis]);
+    let (near, far) = (query - query.min(high).max(low), (query - low).max(-query + high));
     match space.periods.get(axis) {
         None => (near, far),
-        Some(&period) => (near.min(-far + period), far.min(-near + period)),
+        Some(&period) => (near.abs().min(-far + period), far.min(-near.abs() + period)),
     }
 }
 
-/// For `N` consecutive regions, a key that no point inside is under.
+/// For `N` regions from `first` on, a key that no point inside is under.
 #[inline(always)]
 pub(crate) fn near_keys<S: Simd, const N: usize>(
     space: Space,
     queries: &[F64s<S>],
     regions: &[f64],
+    first: usize,
 ) -> [F64s<S>; N] {
     let (len, queries) = (region_len(space.dim), &queries[..space.dim]);
+    let regions = &regions[first * len..][..N * len];
     let regions = each!(N, i => &regions[i * len..][..len]);
     space.keys(
         #[inline(always)]
@@ -68,9 +68,16 @@ pub(crate) fn near_keys<S: Simd, const N: usize>(
     )
 }
 
-/// A key that no point inside the region is over.
+/// A key that no point inside the region at `index` is over.
 #[inline(always)]
-pub(crate) fn far_keys<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64]) -> F64s<S> {
+pub(crate) fn far_keys<S: Simd>(
+    space: Space,
+    queries: &[F64s<S>],
+    regions: &[f64],
+    index: usize,
+) -> F64s<S> {
+    let (len, queries) = (region_len(space.dim), &queries[..space.dim]);
+    let region = &regions[index * len..][..len];
     space.keys(
         #[inline(always)]
         |axis| [gaps(space, queries, region, axis).1],

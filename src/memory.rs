@@ -16,6 +16,10 @@ impl<T: FromBytes + IntoBytes + Immutable + KnownLayout + Copy + Send + Sync> Pl
 
 /// Allocates `len` zeros, or fails with [`Error::OutOfMemory`].
 pub fn zeroed<T: Plain>(len: usize) -> Result<Vec<T>> {
+    // The C library has a quicker way for small blocks, but not for zeroed ones.
+    if len <= 64 {
+        return Ok((0..len).map(|_| std::hint::black_box(T::new_zeroed())).collect());
+    }
     let mut values = T::new_vec_zeroed(len).map_err(|_| out_of_memory::<T>(len))?;
     prefer_huge_pages(values.as_mut_bytes());
     Ok(values)

@@ -158,9 +158,20 @@ impl<'a> Points<'a> {
         typed!(self.values, values => widen(&values[row * self.dim..][..self.dim], point));
     }
 
+    /// One row of points that have two coordinates.
+    #[inline(always)]
+    pub(crate) fn place(self, row: usize) -> [f64; 2] {
+        typed!(self.values, values => [values[2 * row].widened(), values[2 * row + 1].widened()])
+    }
+
     #[inline(always)]
     pub(crate) fn prefetch(self, row: usize) {
         typed!(self.values, values => crate::simd::prefetch(&values[row * self.dim..][..self.dim]));
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch_all(self, row: usize) {
+        typed!(self.values, values => crate::simd::prefetch_all(&values[row * self.dim..][..self.dim.min(1024)]));
     }
 
     pub(crate) fn rows_equal(self, a: usize, b: usize) -> bool {

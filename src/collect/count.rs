@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{Collector, PerQuery, weights_at};
+use super::{Collector, Group, PerQuery, weights_at};
 use crate::metric::Scale;
 use crate::pool::lock;
 use crate::simd::{F64s, Select, Simd, SimdBase, bits, mask, u32x8};
@@ -45,8 +45,8 @@ impl Collector for Count<'_> {
     }
 
     #[inline(always)]
-    fn absorb(&mut self, _near: f64, _far: f64, rows: &[u32], _base: u32) -> bool {
-        self.count += rows.len();
+    fn absorb(&mut self, _near: f64, _far: f64, group: Group) -> bool {
+        self.count += group.rows.len();
         true
     }
 
@@ -80,6 +80,21 @@ pub struct Tally<'a> {
 impl<'a> Tally<'a> {
     pub fn new(histogram: &'a Histogram<'a>) -> Self {
         Self { histogram, query_weight: 1.0, bins: vec![0.0; histogram.edges.len()] }
+    }
+
+    #[inline(always)]
+    fn weight_of(&self, Group { rows, base, memo }: Group) -> f64 {
+        let weights = self.histogram.weights[1];
+        // A memo holds the inverted bits, so that a weight of 0 is remembered too.
+        match memo.map_or(0, |memo| memo.load(Relaxed)) {
+            _ if weights.is_empty() => rows.len() as f64,
+            0 => {
+                let weight: f64 = rows.iter().map(|row| weights[(base + row) as usize]).sum();
+                memo.inspect(|memo| memo.store(!weight.to_bits(), Relaxed));
+                weight
+            }
+            remembered => f64::from_bits(!remembered),
+        }
     }
 
     #[inline(always)]
@@ -124,17 +139,17 @@ impl Collector for Tally<'_> {
     }
 
     #[inline(always)]
-    fn absorb(&mut self, near: f64, far: f64, rows: &[u32], base: u32) -> bool {
+    fn absorb(&mut self, near: f64, far: f64, group: Group) -> bool {
         let bin = self.bin(near);
         let fits = self.histogram.edges.get(bin).is_some_and(|&edge| far <= edge);
         if fits {
-            self.bins[bin] += self.query_weight
-                * match self.histogram.weights[1] {
-                    [] => rows.len() as f64,
-                    weights => rows.iter().map(|row| weights[(base + row) as usize]).sum(),
-                };
+            self.bins[bin] += self.query_weight * self.weight_of(group);
         }
         fits
+    }
+
+    fn wants_memos(&self) -> bool {
+        !self.histogram.weights[1].is_empty()
     }
 
     // Each clone adds its own bins to the totals when it is dropped.

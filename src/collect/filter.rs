@@ -10,8 +10,9 @@ pub enum Own {
     #[default]
     Allowed,
     Excluded,
-    /// Only later positions, so that each pair is found once.
-    LaterOnly,
+    /// Query `i` is slot `i` of the one tree instead, and the tree offers it only later slots. So
+    /// each pair is found once.
+    LaterSlots,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,10 +48,8 @@ impl Filter<'_> {
     /// The `wanted` lanes in which the query may have the position.
     #[inline(always)]
     pub fn of_pairs<S: Simd>(&self, queries: u32x8<S>, positions: u32x8<S>, mut wanted: u8) -> u8 {
-        match self.own {
-            Own::Allowed => {}
-            Own::Excluded => wanted &= positions.simd_ne(queries).to_bitmask() as u8,
-            Own::LaterOnly => wanted &= positions.simd_gt(queries).to_bitmask() as u8,
+        if self.own == Own::Excluded {
+            wanted &= positions.simd_ne(queries).to_bitmask() as u8;
         }
         if self.test.is_some() && wanted != 0 {
             wanted = self.tested(&queries, &positions, wanted);

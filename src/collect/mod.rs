@@ -22,6 +22,8 @@ pub use network::Network;
 pub use refine::{Refiner, Source};
 pub use within::{Flat, Lists, Sink, Within};
 
+use std::sync::atomic::AtomicU64;
+
 use crate::Result;
 use crate::error::ensure;
 use crate::pool::{Run, ranges};
@@ -47,10 +49,16 @@ pub trait Collector: Clone + Send + Sync {
     #[inline(always)]
     fn settle<S: Simd>(&mut self, _simd: S) {}
 
-    /// Takes all the points at `base + row` without their keys, if it is enough to know that
-    /// those lie between `near` and `far`, which is within the limit.
+    /// Takes a group without its keys, if it is enough to know that those lie between `near` and
+    /// `far`, which is within the limit.
     #[inline(always)]
-    fn absorb(&mut self, _near: f64, _far: f64, _rows: &[u32], _base: u32) -> bool {
+    fn absorb(&mut self, _near: f64, _far: f64, _group: Group) -> bool {
+        false
+    }
+
+    /// Whether it has use for [`Group::memo`].
+    #[inline(always)]
+    fn wants_memos(&self) -> bool {
         false
     }
 
@@ -70,6 +78,15 @@ pub trait Collector: Clone + Send + Sync {
     fn quota(&self) -> usize {
         self.table().map_or(usize::MAX, |table| table.k)
     }
+}
+
+/// The points at `base + row`.
+#[derive(Clone, Copy)]
+pub struct Group<'a> {
+    pub rows: &'a [u32],
+    pub base: u32,
+    /// Starts as 0, and is the same whenever a search meets this group.
+    pub memo: Option<&'a AtomicU64>,
 }
 
 /// A number that is the same for all queries, or one for each.
@@ -99,7 +116,7 @@ impl PerQuery<'_> {
             }
         };
         for value in values {
-            ensure!(*value >= 0.0, "{name} must be at least 0, not {value}");
+            ensure!(*value >= 0.0, "{name} must be at least 0, not {value:?}");
         }
         Ok(())
     }
@@ -125,23 +142,23 @@ fn weights_at<S: Simd>(simd: S, weights: &[f64], positions: u32x8<S>) -> Option<
     ))
 }
 
-/// Offers identical points, given by ascending `rows`, without looking at more than can be kept.
+/// Offers identical points, whose rows ascend, without looking at more than can be kept.
 #[inline(always)]
 pub fn offer_copies<S: Simd, C: Collector>(
     simd: S,
     collector: &mut C,
     key: f64,
-    (rows, base): (&[u32], u32),
+    group: Group,
     (filter, query): (&Filter, usize),
 ) {
     let within = key <= collector.limit();
-    if !within || filter.is_open() && collector.absorb(key, key, rows, base) {
+    if !within || filter.is_open() && collector.absorb(key, key, group) {
         return;
     }
     let mut offered = 0;
-    for part in rows.chunks(LANES) {
+    for part in group.rows.chunks(LANES) {
         let mut positions = u32x8::splat(simd, 0);
-        positions.iter_mut().zip(part).for_each(|(position, row)| *position = base + row);
+        positions.iter_mut().zip(part).for_each(|(position, row)| *position = group.base + row);
         let wanted = filter.of_points(query, positions, first_lanes(part.len()));
         collector.offer(simd, F64s::splat(simd, key), positions, wanted);
         offered += wanted.count_ones() as usize;

@@ -16,7 +16,6 @@ pub struct Table<'a> {
     pub max_distance: PerQuery<'a>,
     /// The position that marks an unfilled place.
     pub missing: u32,
-    /// Empty if distances are not wanted.
     distances: &'a [AtomicU64],
     positions: &'a [AtomicIsize],
 }
@@ -36,23 +35,44 @@ impl<'a> Table<'a> {
     /// fetches their place.
     #[inline(always)]
     pub fn begin(&self, query: usize) -> f64 {
-        prefetch(&self.positions[query * self.k..][..self.k]);
-        prefetch(self.distances.get(query * self.k..(query + 1) * self.k).unwrap_or_default());
-        self.scale.limit(self.max_distance.get(query))
+        let Row { distances, positions } = self.row(query);
+        prefetch(distances);
+        prefetch(positions);
+        match self.max_distance.get(query) {
+            f64::INFINITY => f64::INFINITY,
+            distance => self.scale.limit(distance),
+        }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, query: usize) -> Row<'a> {
+        let (start, k) = (query * self.k, self.k);
+        Row { distances: &self.distances[start..][..k], positions: &self.positions[start..][..k] }
     }
 
     /// Writes the first k of `nearest`, and marks any places that are left.
     #[inline(always)]
     pub fn write(&self, query: usize, mut nearest: impl Iterator<Item = (f64, u32)>) {
-        let distances =
-            self.distances.get(query * self.k..(query + 1) * self.k).unwrap_or_default();
-        for (place, slot) in self.positions[query * self.k..][..self.k].iter().enumerate() {
+        let row = self.row(query);
+        for rank in 0..self.k {
             let (distance, position) = nearest.next().unwrap_or((f64::INFINITY, self.missing));
-            slot.store(position as isize, Relaxed);
-            if let Some(slot) = distances.get(place) {
-                slot.store(distance.to_bits(), Relaxed);
-            }
+            row.set(rank, distance, position);
         }
+    }
+}
+
+/// The k places of one query's answer.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    distances: &'a [AtomicU64],
+    positions: &'a [AtomicIsize],
+}
+
+impl Row<'_> {
+    #[inline(always)]
+    pub fn set(&self, rank: usize, distance: f64, position: u32) {
+        self.distances[rank].store(distance.to_bits(), Relaxed);
+        self.positions[rank].store(position as isize, Relaxed);
     }
 }
 

@@ -2,14 +2,14 @@
 
 use super::{Candidates, Collector, Filter};
 use crate::metric::{Gauge, Scale};
-use crate::simd::{F64s, LANES, Simd, SimdBase, bits, first_lanes, ones, u32x8};
+use crate::simd::{F64s, LANES, Simd, SimdBase, bits, first_lanes, u32x8};
 
 /// Stored points as one query sees them. A handle is whatever finds a point soonest.
 pub trait Source {
     fn position(&self, handle: u32) -> u32;
     fn prefetch(&self, handle: u32);
-    /// The reference distance from the query.
-    fn distance<S: Simd>(&mut self, simd: S, handle: u32) -> f64;
+    /// The reference distances from the query, in the `wanted` lanes.
+    fn distances<S: Simd>(&mut self, simd: S, handles: &[u32], wanted: u8) -> F64s<S>;
 }
 
 /// Stands between a search that only has lower bounds and a collector of reference distances.
@@ -86,7 +86,7 @@ impl Refiner {
         let round = self.round.points();
         round.iter().take(LOOKAHEAD).for_each(|&handle| source.prefetch(handle));
         for (part, handles) in round.chunks(LANES).enumerate() {
-            let (mut positions, mut distances) = ([0; LANES], [0.0; LANES]);
+            let mut positions = [0; LANES];
             for (position, &handle) in positions.iter_mut().zip(handles) {
                 *position = source.position(handle);
             }
@@ -97,10 +97,7 @@ impl Refiner {
                 .for_each(|&handle| source.prefetch(handle));
             let positions = u32x8::load_array(simd, positions);
             let allowed = filter.of_points(query, positions, first_lanes(handles.len()));
-            for lane in ones(allowed) {
-                distances[lane] = source.distance(simd, handles[lane]);
-            }
-            let distances = F64s::load_array(simd, distances);
+            let distances = source.distances(simd, handles, allowed);
             collector.offer(
                 simd,
                 distances,

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicIsize, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::sort::Sorter;
-use super::{Candidates, Collector, PerQuery};
+use super::{Candidates, Collector, Group, PerQuery};
 use crate::metric::Scale;
 use crate::pool::{Run, lock};
 use crate::simd::{F64s, Simd, outlined, u32x8};
@@ -150,10 +150,10 @@ impl Collector for Within<'_> {
     }
 
     #[inline(always)]
-    fn absorb(&mut self, _near: f64, _far: f64, rows: &[u32], base: u32) -> bool {
+    fn absorb(&mut self, _near: f64, _far: f64, group: Group) -> bool {
         let needs_keys = self.lists.with_distances || self.lists.sorted;
         if !needs_keys {
-            self.found.push_rows(rows, base);
+            self.found.push_rows(group.rows, group.base);
         }
         !needs_keys
     }

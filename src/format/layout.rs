@@ -243,6 +243,7 @@ fn read_part(
                 regions: reader.array(nodes, shape.region_len(dim))?,
                 rows: reader.array(stride(len), 1)?,
                 columns: columns.read(reader, stride(len), dim)?,
+                slots: None.into(),
             };
             let checks: [fn(&Tree, usize) -> bool; 2] =
                 [Tree::has_sound_nodes, Tree::has_each_row_once];

@@ -33,18 +33,18 @@ impl Index {
 
     /// The points with these ids, in this order.
     pub fn take(&self, ids: &[i64], run: &Run) -> Result<Store> {
-        ids.iter().try_for_each(|&id| self.find(id).map(drop))?;
-        let (mut distinct, dim) = (ids.to_vec(), self.metric.dim());
-        distinct.sort_unstable();
-        distinct.dedup();
-        let rows = self.gather(&self.parts, |id| distinct.binary_search(&id).is_ok(), run)?;
-        typed!(rows.points.floats(), values => {
-            let mut taken = memory::zeroed(ids.len().saturating_mul(dim))?;
-            for (point, &id) in taken.chunks_exact_mut(dim).zip(ids) {
-                point.copy_from_slice(&values[distinct.partition_point(|&other| other < id) * dim..][..dim]);
-            }
-            Ok(Float::store(taken.into()))
-        })
+        let (mut parts, mut rows) = (memory::zeroed(ids.len())?, memory::zeroed(ids.len())?);
+        for ((&id, part), row) in ids.iter().zip(&mut parts).zip(&mut rows) {
+            (*part, *row) = self.find(id).map(|(part, row)| (part as u32, row as u32))?;
+        }
+        let mut rest = &rows[..];
+        let runs = parts.chunk_by(|a: &u32, b| a == b).map(|same| {
+            (
+                &*self.parts[same[0] as usize].segment,
+                rest.split_off(..same.len()).unwrap_or_default(),
+            )
+        });
+        self.read(&runs.collect::<Vec<_>>(), run)
     }
 
     /// The live points of `parts` whose ids pass `keep`.
@@ -67,11 +67,10 @@ impl Index {
         let len = chosen.iter().map(|(_, rows)| rows.len()).sum();
         let weighted = parts.iter().any(|part| part.segment.weights.is_some());
         Ok(Rows {
-            points: if self.wide {
-                self.read::<f64>(&chosen, len, run)?
-            } else {
-                self.read::<f32>(&chosen, len, run)?
-            },
+            points: self.read(
+                &chosen.iter().map(|(segment, rows)| (*segment, &**rows)).collect::<Vec<_>>(),
+                run,
+            )?,
             ids: memory::collect(len, each().map(|(segment, row)| segment.id(row)))?,
             weights: weighted
                 .then(|| memory::collect(len, each().map(|(segment, row)| segment.weight(row))))
@@ -79,14 +78,15 @@ impl Index {
         })
     }
 
-    fn read<T: Float>(
-        &self,
-        chosen: &[(&Segment, Vec<u32>)],
-        len: usize,
-        run: &Run,
-    ) -> Result<Store> {
-        let dim = self.metric.dim();
-        let mut points = memory::zeroed::<T>(len * dim)?;
+    /// Some rows of each of some segments, in this order.
+    pub(super) fn read(&self, chosen: &[(&Segment, &[u32])], run: &Run) -> Result<Store> {
+        if self.wide { self.read_as::<f64>(chosen, run) } else { self.read_as::<f32>(chosen, run) }
+    }
+
+    fn read_as<T: Float>(&self, chosen: &[(&Segment, &[u32])], run: &Run) -> Result<Store> {
+        let (dim, len) =
+            (self.metric.dim(), chosen.iter().map(|(_, rows)| rows.len()).sum::<usize>());
+        let mut points = memory::zeroed::<T>(len.saturating_mul(dim))?;
         let mut rest = &mut points[..];
         for (segment, rows) in chosen {
             let to;
@@ -94,7 +94,11 @@ impl Index {
             // Coordinate `axis` of a row is at `start + axis * axis_step`.
             let (from, slots, axis_step) = match (&segment.given, segment.tree()) {
                 (Some(given), _) => (given, None, 1),
-                (None, Some(tree)) => (&tree.columns, Some(tree.slots_by_row()?), tree.rows.len()),
+                (None, Some(tree)) => (
+                    &tree.columns,
+                    Some(tree.slots_by_row(rows.len() < segment.len / 4)?),
+                    tree.rows.len(),
+                ),
                 (None, None) => unreachable!("a scan keeps its points"),
             };
             let start = |row: u32| {

@@ -11,6 +11,7 @@ mod outline;
 mod query;
 mod search;
 mod segment;
+mod shortlist;
 
 use std::sync::Arc;
 
@@ -25,7 +26,7 @@ use crate::error::ensure;
 use crate::metric::{Family, Formula, Metric};
 use crate::points::{Floats, Points};
 use crate::pool::Run;
-use crate::tree::{Shape, Split};
+use crate::tree::{BLOCK, Shape, Split};
 
 /// The most points that an index holds, and the most queries in a call.
 pub const MOST_ROWS: usize = (1 << 31) - 256;
@@ -64,9 +65,9 @@ impl Blueprint {
         Self { kind, split: Split::Auto, leaf_size: None }
     }
 
-    /// The most points in a leaf, for points of `dim` coordinates.
-    pub fn leaf_size(&self, dim: usize) -> usize {
-        self.leaf_size.unwrap_or(crate::knob(5, if dim <= 4 { 32 } else { 64 }))
+    /// The most points in a leaf.
+    pub fn leaf_size(&self) -> usize {
+        self.leaf_size.unwrap_or(crate::knob(5, 2 * BLOCK))
     }
 
     /// The shape of the tree's nodes, or `None` if the points are scanned.
@@ -97,7 +98,7 @@ impl Blueprint {
         if let Formula::Minkowski { p, .. } = formula {
             ensure!(
                 *p >= 1.0 || kind == Kind::Scan,
-                "p must be at least 1 for a tree, not {p}; use BruteForce"
+                "p must be at least 1 for a tree, not {p:?}; use BruteForce"
             );
         }
         ensure!(metric.boxsize().is_none() || kind == Kind::KdTree, "boxsize needs a KDTree");

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use super::search::Search;
-use super::{Index, Request};
+use super::{Index, Kind, Part, Request};
 use crate::answer::{self, Listing, Neighbourhoods, Neighbours, Smoothing};
 use crate::collect::{Own, PerQuery};
 use crate::error::ensure;
 use crate::points::Points;
 use crate::pool::Run;
-use crate::{Result, memory};
+use crate::{Error, Result, memory};
 
 impl Index {
     /// The `k` nearest points within `max_distance`. An unfilled place holds an infinite
@@ -22,11 +22,30 @@ impl Index {
         max_distance: PerQuery,
         run: &Run,
     ) -> Result<Neighbours> {
-        let search = Search::new(self, request, run)?;
+        let mut search = Search::new(self, request, run)?;
         answer::check_k(k, self.len(), request.points.is_none())?;
-        let mut nearest = answer::nearest(&search, k, max_distance, run)?;
+        let in_trees = self.blueprint.shape(&self.metric).is_some();
+        let mut nearest = match (self.metric.ranking_scale(), max_distance) {
+            (Some(scale), PerQuery::Same(f64::INFINITY)) if in_trees => {
+                search.nearest_by_shortlist(k, scale, run)?
+            }
+            _ => answer::nearest(&search, k, max_distance, run)?,
+        };
         search.index.name(&mut nearest.ids, run)?;
         Ok(nearest)
+    }
+
+    /// Whether [`Index::nearest`] should take no more than a few microseconds.
+    #[inline]
+    pub fn answers_at_once(&self, request: &Request, k: usize) -> bool {
+        let plain = request.mask.is_none() && request.groups.is_none();
+        let one_point = request.points.is_some_and(|points| points.len() == 1 && points.dim <= 3);
+        plain
+            && one_point
+            && k <= 32
+            && self.blueprint.kind == Kind::KdTree
+            && self.blueprint.leaf_size.is_none()
+            && self.metric.space().is_some()
     }
 
     /// The points whose distance is at most the radius.
@@ -48,19 +67,28 @@ impl Index {
         answer::count(&Search::new(self, request, run)?, radii, run)
     }
 
-    /// Each two ids within `radius` of each other, the lower first, end to end.
+    /// Each two ids of a tree that are within `radius` of each other, the lower first, end to end.
     pub fn pairs(&self, radius: f64, run: &Run) -> Result<Vec<isize>> {
+        PerQuery::Same(radius).check("r", 0)?;
         let index = self.compacted(run)?;
-        let mut search = Search::new(&index, Request::default(), run)?;
-        search.own = Own::LaterOnly;
+        let Some(Part { segment, .. }) = index.parts.first() else { return Ok(Vec::new()) };
+        let Some(tree) = segment.tree() else {
+            return Err(Error::Invalid("only a tree can list pairs".into()));
+        };
+        let rows = &tree.rows[..segment.len];
+        let points = index.read(&[(segment, rows)], run)?;
+        let mut search = Search::new(&index, Request::of(points.points(self.metric.dim())), run)?;
+        search.own = Own::LaterSlots;
         let Neighbourhoods { offsets, ids: later, .. } =
             answer::within(&search, PerQuery::Same(radius), Listing::default(), run)?;
-        let (mut pairs, ids) = (memory::zeroed::<isize>(2 * later.len())?, &search.own_ids);
-        answer::for_each_list(&offsets, pairs.as_chunks_mut::<2>().0, run, |query, pairs| {
-            for (pair, &other) in pairs.iter_mut().zip(&later[offsets[query]..]) {
-                *pair = [ids[query] as isize, ids[other as usize] as isize];
+        let mut pairs = memory::zeroed::<isize>(2 * later.len())?;
+        answer::for_each_list(&offsets, pairs.as_chunks_mut::<2>().0, run, |slot, pairs| {
+            let row = rows[slot] as isize;
+            for (pair, &other) in pairs.iter_mut().zip(&later[offsets[slot]..]) {
+                *pair = [row.min(other), row.max(other)];
             }
         })?;
+        index.name(&mut pairs, run)?;
         Ok(pairs)
     }
 

@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::sync::Mutex;
 
+use smallvec::SmallVec;
+
 use super::{Index, Part, Structure};
 use crate::Result;
 use crate::answer::Searcher;
 use crate::collect::{Collector, Filter, Own};
 use crate::error::ensure;
-use crate::metric::{Embedded, Inspector, Scale};
+use crate::metric::{Embedded, Gauge, Inspector, Scale};
 use crate::points::{Points, Store};
 use crate::pool::Run;
 use crate::scan::{self, Scans};
@@ -43,8 +45,8 @@ pub struct Search<'a> {
     pub own_ids: Vec<i64>,
     pub own: Own,
     embedded: Option<Embedded>,
-    /// The scale of the keys, if they give the reference distance itself.
-    exact: Option<Scale>,
+    /// The scale of the keys, if collectors take them in place of reference distances.
+    pub exact: Option<Scale>,
     pub trail: Option<&'a Mutex<Trail>>,
 }
 
@@ -93,6 +95,25 @@ impl<'a> Search<'a> {
             (None, Some(points)) => points,
             (None, None) => unreachable!("the live points have been read out"),
         }
+    }
+
+    #[inline]
+    pub fn queries_in_trees(&self) -> Queries<'_> {
+        let given = self.points();
+        match &self.embedded {
+            Some(Embedded { coordinates, errors }) => {
+                let embedded = Points::new(coordinates, self.index.metric.embedded_dim());
+                Queries { given, embedded, errors }
+            }
+            None => Queries { given, embedded: given, errors: &[] },
+        }
+    }
+
+    /// The metric's gauge, allowing for the rounding of the trees' points.
+    #[inline]
+    pub fn gauge(&self) -> Gauge {
+        let error = self.index.parts.iter().map(|part| part.segment.error).fold(0.0, f64::max);
+        self.index.metric.gauge().with_error(error)
     }
 
     fn check_filters(&self) -> Result<()> {
@@ -158,7 +179,7 @@ impl<'a> Search<'a> {
     #[inline]
     fn filtered(&self, search: impl FnOnce(Filter) -> Result<()>) -> Result<()> {
         let (positions, Request { mask, groups, .. }) = (self.positions(), self.request);
-        let own_in_place = self.own == Own::Allowed || self.own_ids.len() == positions;
+        let own_in_place = self.own != Own::Excluded || self.own_ids.len() == positions;
         if own_in_place && self.index.len() == positions && mask.is_none() && groups.is_none() {
             return search(Filter { own: self.own, test: None });
         }
@@ -170,7 +191,7 @@ impl<'a> Search<'a> {
 
     /// Each part's structure, its first position and its points as given.
     #[inline]
-    fn members(&self) -> impl Iterator<Item = (&Structure, u32, Option<Points<'_>>)> {
+    pub fn members(&self) -> impl Iterator<Item = (&Structure, u32, Option<Points<'_>>)> {
         self.index.parts.iter().scan(0, |next, Part { segment, .. }| {
             let base = std::mem::replace(next, *next + segment.len as u32);
             Some((
@@ -203,10 +224,12 @@ impl Searcher for Search<'_> {
         if only.map_or(given.len(), <[u32]>::len) == 0 {
             return Ok(());
         }
-        let (mut trees, mut scans) = (Vec::new(), Vec::new());
+        let (mut trees, mut scans) = (SmallVec::<[_; 2]>::new(), Vec::new());
         for (structure, base, given) in self.members() {
             match (structure, given) {
-                (Structure::Tree(tree), _) => trees.push(tree::Member::new(tree, base, given)),
+                (Structure::Tree(tree), _) => {
+                    trees.push(tree::Member::new(tree, base, given, collector.wants_memos()))
+                }
                 (Structure::Scan(scan), Some(points)) => {
                     scans.push(scan::Member { scan, points, base })
                 }
@@ -218,18 +241,17 @@ impl Searcher for Search<'_> {
                 return Scans { members: &scans, metric, filter }
                     .search(given, only, collector, run);
             }
-            let queries = match &self.embedded {
-                Some(Embedded { coordinates, errors }) => Queries {
-                    given,
-                    embedded: Points::new(coordinates, metric.embedded_dim()),
-                    errors,
-                },
-                None => Queries { given, embedded: given, errors: &[] },
-            };
-            let error = self.index.parts.iter().map(|part| part.segment.error).fold(0.0, f64::max);
-            let (exact, gauge) = (self.exact.is_some(), metric.gauge().with_error(error));
-            Forest { members: &trees, metric, exact, gauge, filter, trail: self.trail }
-                .search(queries, only, collector, run)
+            let (exact, gauge) = (self.exact.is_some(), self.gauge());
+            Forest {
+                members: &trees,
+                metric,
+                space: metric.space(),
+                exact,
+                gauge,
+                filter,
+                trail: self.trail,
+            }
+            .search(self.queries_in_trees(), only, collector, run)
         })
     }
 }

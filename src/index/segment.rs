@@ -67,7 +67,7 @@ impl Segment {
                     Points::new(&embedded.coordinates, metric.embedded_dim())
                 });
                 let inspect = |rows| if given.is_none() { inspect(rows) } else { Ok(()) };
-                let rule = (shape, blueprint.split, blueprint.leaf_size(searched.dim));
+                let rule = (shape, blueprint.split, blueprint.leaf_size());
                 Structure::Tree(Tree::build((searched, &inspect), given, metric, rule, run)?)
             }
         };

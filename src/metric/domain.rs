@@ -81,29 +81,33 @@ impl<'a> Inspector<'a> {
         if tiny {
             self.tiny.store(true, Relaxed);
         }
-        let needs_a_look = suspect || self.metric.angle_unit().is_some();
-        if needs_a_look && let Some(error) = self.first_fault(rows.clone()) {
+        let beyond = |pole| (0..part.len()).any(|row| part.place(row)[0].abs() > pole);
+        if (suspect || self.pole().is_some_and(beyond))
+            && let Some(error) = self.first_fault(rows.clone())
+        {
             return Err(self.first_fault(0..rows.start).unwrap_or(error));
         }
         Ok(())
     }
 
+    /// The largest latitude, if the points are places. It admits a pole rounded to float32.
+    fn pole(&self) -> Option<f64> {
+        self.metric.sphere().map(|sphere| std::f64::consts::FRAC_PI_2 / sphere.unit * (1.0 + 1e-7))
+    }
+
     fn first_fault(&self, rows: Range<usize>) -> Option<Error> {
         let dim = self.points.dim;
         let allows_nan = matches!(self.metric.formula, Formula::NanEuclidean);
-        // The allowance admits a pole that was rounded to float32.
-        let pole =
-            self.metric.angle_unit().map(|unit| std::f64::consts::FRAC_PI_2 / unit * (1.0 + 1e-7));
         let mut point = vec![0.0; dim];
         rows.into_iter().find_map(|row| {
             self.points.read(row, &mut point);
             let mut values = point.iter().filter(|value| !(allows_nan && value.is_nan()));
             values.find_map(|&value| check_magnitude(value, self.argument, row).err()).or_else(
                 || {
-                    pole.is_some_and(|pole| point[0].abs() > pole).then(|| Error::BadRow {
+                    self.pole().is_some_and(|pole| point[0].abs() > pole).then(|| Error::BadRow {
                         argument: self.argument,
                         row,
-                        problem: format!("has the latitude {}, beyond the poles,", point[0]),
+                        problem: format!("has the latitude {:?}, beyond the poles,", point[0]),
                         advice: self.latitude_advice(),
                     })
                 },

@@ -5,11 +5,12 @@
 //! only rules a point out: one within a reference distance `d` of a query is within
 //! [`Gauge::reach`] of it in the norm.
 
-use super::reference::EARTH_RADIUS_KM;
+use super::reference::place;
+use super::sphere::Sphere;
 use super::{Family, Formula, LARGEST_MAGNITUDE, Metric, Norm, Padded, Scale, Space};
 use crate::points::Points;
 use crate::pool::Run;
-use crate::simd::{LANES, Simd, SimdBase, dispatch, outlined};
+use crate::simd::{LANES, Simd, SimdBase, dispatch, each, outlined};
 use crate::{Error, Result, memory};
 
 /// More than underflow can take from, or add to, a Euclidean distance.
@@ -76,15 +77,15 @@ impl Metric {
 
     #[inline]
     pub(crate) fn embedded_dim(&self) -> usize {
-        if self.angle_unit().is_some() { 3 } else { self.dim }
+        if self.sphere().is_some() { 3 } else { self.dim }
     }
 
-    /// For a metric on the sphere, the radians in one unit of its coordinates.
+    /// The sphere, if the points are places on one.
     #[inline]
-    pub(super) fn angle_unit(&self) -> Option<f64> {
+    pub(crate) fn sphere(&self) -> Option<Sphere> {
         match self.formula {
-            Formula::Haversine => Some(1.0),
-            Formula::GreatCircle => Some(1_f64.to_radians()),
+            Formula::Haversine => Some(Sphere::UNIT),
+            Formula::GreatCircle => Some(Sphere::EARTH),
             _ => None,
         }
     }
@@ -98,7 +99,7 @@ impl Metric {
     /// Whether [`Metric::embed`] does more than copy a prepared point.
     #[inline]
     pub(crate) fn embeds_prepared(&self) -> bool {
-        self.factor.is_some() || self.angle_unit().is_some()
+        self.factor.is_some() || self.sphere().is_some()
     }
 
     /// How keys give the reference distance itself, if they do.
@@ -113,11 +114,11 @@ impl Metric {
         }
     }
 
-    /// Whether the norm ranks embedded points as the metric does, but for rounding.
+    /// The scale of the keys, if the norm ranks moved points as the metric does, but for rounding.
     #[inline]
-    pub(crate) fn keeps_order(&self) -> bool {
-        self.moves_points()
-            && self.formula.power().is_none_or(|p| [1.0, 2.0, f64::INFINITY].contains(&p))
+    pub(crate) fn ranking_scale(&self) -> Option<Scale> {
+        let same_norm = self.formula.power().is_none_or(|p| [1.0, 2.0, f64::INFINITY].contains(&p));
+        self.space().filter(|_| self.moves_points() && same_norm).map(|space| space.norm.scale())
     }
 
     pub(crate) fn gauge(&self) -> Gauge {
@@ -125,7 +126,7 @@ impl Metric {
             (Formula::Sqeuclidean, _) => (Curve::Root, 1.0),
             (Formula::Cosine | Formula::Correlation, _) => (Curve::Root, std::f64::consts::SQRT_2),
             (Formula::Haversine, _) => (Curve::Chord(1.0), 1.0),
-            (Formula::GreatCircle, _) => (Curve::Chord(EARTH_RADIUS_KM), 1.0),
+            (Formula::GreatCircle, _) => (Curve::Chord(Sphere::EARTH.radius), 1.0),
             // By Hölder's inequality, |x|_q <= d^(1/q - 1/p) |x|_p for q < p.
             (Formula::Minkowski { p, .. }, Some(space)) => {
                 let inverse_q = match space.norm {
@@ -146,12 +147,10 @@ impl Metric {
     #[inline(always)]
     pub(crate) fn embed<S: Simd>(&self, simd: S, point: &Padded, embedded: &mut Padded) -> f64 {
         outlined!(simd, {
-            if let Some(unit) = self.angle_unit() {
-                let (height, ring) = libm::sincos(point[0] * unit);
-                let (sin, cos) = libm::sincos(point[1] * unit);
-                embedded[..3].copy_from_slice(&[ring * cos, ring * sin, height]);
-                // The reference rounds a difference of longitudes, however large they are.
-                return (16.0 + 4.0 * (point[1] * unit).abs()) * f64::EPSILON;
+            if let Some(sphere) = self.sphere() {
+                let (vector, error) = sphere.embed(place(simd, point));
+                embedded[..3].copy_from_slice(&each!(3, axis => vector[axis][0]));
+                return error[0];
             }
             let Some(factor) = &self.factor else {
                 embedded.copy_from_slice(point);
@@ -184,6 +183,10 @@ impl Metric {
         run.for_each(parts.enumerate(), |(part, (coordinates, errors))| {
             let (mut point, mut embedded) = (Padded::new(self.dim), Padded::new(dim));
             dispatch!(run.level, simd => {
+                if let Some(sphere) = self.sphere() {
+                    let places = points.slice(part * step..part * step + errors.len());
+                    return sphere.embed_all(simd, places, coordinates.as_chunks_mut().0, errors);
+                }
                 for (at, (to, error)) in coordinates.chunks_exact_mut(dim).zip(errors).enumerate() {
                     self.prepare(simd, points, part * step + at, &mut point);
                     *error = self.embed(simd, &point, &mut embedded);

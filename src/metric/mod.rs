@@ -4,14 +4,19 @@ mod domain;
 mod embed;
 mod factor;
 mod formula;
+mod geometry;
 mod moments;
 mod norm;
 mod reference;
+mod rows;
+mod sphere;
 
 pub use domain::{Inspector, LARGEST_MAGNITUDE, check_magnitude};
 pub use embed::{Embedded, Gauge, UNDERFLOW};
 use factor::Factor;
 pub use formula::{Callback, Family, Formula};
+pub(crate) use geometry::specialised;
+pub use geometry::{Geometry, Plain};
 pub use moments::Moments;
 pub use norm::{Norm, Scale, Space};
 pub use reference::{Padded, normalise};
@@ -61,7 +66,7 @@ impl Metric {
         };
         match &metric.formula {
             Formula::Minkowski { p, w } => {
-                ensure!(*p > 0.0, "p must be greater than 0, not {p}");
+                ensure!(*p > 0.0, "p must be greater than 0, not {p:?}");
                 if let Some(w) = w {
                     one_each("w", w)?;
                     ensure!(
@@ -76,7 +81,7 @@ impl Metric {
                 if let Some(column) = variances.iter().position(|v| !(v.is_normal() && *v > 0.0)) {
                     let variance = variances[column];
                     return Err(Error::Invalid(format!(
-                        "V must be positive and finite, but column {column} has variance {variance}"
+                        "V must be positive and finite, but column {column} has variance {variance:?}"
                     )));
                 }
                 metric.weights = variances.iter().map(|variance| 1.0 / variance).collect();

@@ -5,7 +5,7 @@
 //! Rounding is monotonic, so smaller gaps on every axis never give a larger key. That makes the
 //! key of a box an exact bound on the keys of its points.
 
-use crate::simd::{F64s, LANES, Simd, SimdBase, each, outlined, sum_in_order};
+use crate::simd::{F64s, LANES, Simd, SimdBase, SimdFloat, each, sum_in_order};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Norm {
@@ -24,6 +24,12 @@ impl Norm {
     #[inline(always)]
     pub fn join<S: Simd>(self, a: F64s<S>, b: F64s<S>) -> F64s<S> {
         if self == Self::Chebyshev { a.max(b) } else { a + b }
+    }
+
+    /// Adds a gap to a key, within rounding and as quickly as the CPU can.
+    #[inline(always)]
+    pub fn add_roughly<S: Simd>(self, keys: F64s<S>, gap: F64s<S>) -> F64s<S> {
+        if self == Self::Euclidean { gap.mul_add(gap, keys) } else { self.join(keys, gap.abs()) }
     }
 
     /// Joins the eight running sums of one pair of points.
@@ -65,7 +71,7 @@ impl Scale {
 
     #[inline(always)]
     pub fn distances<S: Simd>(self, keys: F64s<S>) -> F64s<S> {
-        if self == Self::Squared { crate::simd::SimdFloat::sqrt(keys) } else { keys }
+        if self == Self::Squared { keys.sqrt() } else { keys }
     }
 
     /// The key of a distance, within rounding.
@@ -100,27 +106,6 @@ pub struct Space<'a> {
 }
 
 impl Space<'_> {
-    /// Runs `kernel` in a form that is compiled for this kind of space.
-    ///
-    /// The commonest spaces are inlined with their loops unrolled. The rest share one function.
-    #[inline(always)]
-    pub fn specialise<S: Simd, R>(&self, simd: S, mut kernel: impl FnMut(Space) -> R) -> R {
-        let open = |norm, dim| Space { norm, dim, periods: &[] };
-        match (self.norm, self.dim, self.periods.is_empty()) {
-            (Norm::Euclidean, 3, true) => kernel(open(Norm::Euclidean, 3)),
-            (Norm::Euclidean, 2, true) => kernel(open(Norm::Euclidean, 2)),
-            _ => outlined!(
-                simd,
-                match (self.norm, self.periods.is_empty()) {
-                    (Norm::Euclidean, true) => kernel(open(Norm::Euclidean, self.dim)),
-                    (Norm::Manhattan, true) => kernel(open(Norm::Manhattan, self.dim)),
-                    (Norm::Chebyshev, true) => kernel(open(Norm::Chebyshev, self.dim)),
-                    _ => kernel(*self),
-                }
-            ),
-        }
-    }
-
     /// `N` vectors of keys, from `gaps(axis)`.
     #[inline(always)]
     pub fn keys<S: Simd, const N: usize>(

@@ -11,11 +11,11 @@ use crate::Error;
 use crate::points::Points;
 use crate::pool::Run;
 use crate::simd::{
-    F64s, LANES, Mask, Select, Simd, SimdBase, SimdFloat, math, outlined, sum_in_order,
+    F64s, LANES, Mask, Select, Simd, SimdBase, SimdFloat, f64x2, math, outlined, sum_in_order,
 };
 
-/// The mean radius of the WGS 84 ellipsoid.
-pub const EARTH_RADIUS_KM: f64 = 6371.0088;
+/// A smaller sum of powers may have lost digits to underflow.
+pub(super) const SMALLEST_SUM: f64 = 1e-290;
 
 /// A point in `f64`, padded with zeros to whole vectors.
 #[derive(Clone)]
@@ -91,7 +91,7 @@ fn scaled_power_sum<S: Simd>(
         2.0 => sum.sqrt(),
         _ => libm::pow(sum, 1.0 / p),
     };
-    if p.is_finite() && (1e-290..=f64::MAX).contains(&plain_sum) {
+    if p.is_finite() && (SMALLEST_SUM..=f64::MAX).contains(&plain_sum) {
         return root(plain_sum);
     }
     let mut largest = F64s::splat(simd, 0.0);
@@ -136,11 +136,10 @@ fn vector<S: Simd>(simd: S, values: &[f64], part: usize) -> F64s<S> {
     F64s::from_slice(simd, &values[part * LANES..][..LANES])
 }
 
-/// The angle between two places, each a latitude and a longitude in units of `unit` radians.
-fn central_angle(x: &[f64], y: &[f64], unit: f64) -> f64 {
-    let [across, along] = [0, 1].map(|axis| libm::sin((x[axis] - y[axis]) * (unit / 2.0)));
-    let rings = libm::cos(x[0] * unit) * libm::cos(y[0] * unit);
-    2.0 * libm::asin((across * across + rings * (along * along)).clamp(0.0, 1.0).sqrt())
+/// A prepared place, in vectors that are as narrow as they come.
+#[inline(always)]
+pub(super) fn place<S: Simd>(simd: S, point: &[f64]) -> [f64x2<S>; 2] {
+    [f64x2::splat(simd, point[0]), f64x2::splat(simd, point[1])]
 }
 
 impl Metric {
@@ -191,8 +190,11 @@ impl Metric {
                     let [dot, squared_chord] = sums!(simd, x, y => x * y, (x - y) * (x - y));
                     angular_distance(dot, squared_chord)
                 }
-                Haversine => central_angle(x, y, 1.0),
-                GreatCircle => EARTH_RADIUS_KM * central_angle(x, y, 1_f64.to_radians()),
+                Haversine | GreatCircle => self.sphere().map_or(
+                    f64::NAN,
+                    #[inline(always)]
+                    |sphere| sphere.between(place(simd, x), place(simd, y))[0],
+                ),
                 Hamming => sums!(simd, x, y => where_true(x.simd_ne(y), one))[0] / dim,
                 Canberra => {
                     sums!(simd, x, y => where_true(x.simd_ne(y), (x - y).abs() / (x.abs() + y.abs())))
@@ -219,23 +221,6 @@ impl Metric {
                 Callable(_) => self.call(x, y, run),
             }
         })
-    }
-
-    /// The reference distances from a prepared query to the `wanted` lanes of prepared points.
-    #[inline(always)]
-    pub(crate) fn to_each<S: Simd>(
-        &self,
-        simd: S,
-        query: &[f64],
-        points: &[Padded],
-        wanted: u8,
-        run: &Run,
-    ) -> F64s<S> {
-        let mut distances = [0.0; LANES];
-        for lane in crate::simd::ones(wanted) {
-            distances[lane] = self.between(simd, query, &points[lane], run);
-        }
-        F64s::load_array(simd, distances)
     }
 
     /// A boolean metric, from the numbers of axes that are true in both points and in each alone.
@@ -318,15 +303,16 @@ impl Metric {
     }
 
     fn call(&self, x: &[f64], y: &[f64], run: &Run) -> f64 {
-        let (Formula::Callable(Some(callback)), false) = (&self.formula, run.has_failed()) else {
+        // A callback can be so slow that no search would ask often enough.
+        let (Formula::Callable(Some(callback)), false) = (&self.formula, run.should_stop()) else {
             return f64::NAN;
         };
         run.fail(match callback.distance(&x[..self.dim], &y[..self.dim]) {
             // Adding zero turns -0 into 0.
             Ok(distance) if distance >= 0.0 => return distance + 0.0,
-            Ok(other) => {
-                Error::Invalid(format!("metric must return a distance of at least 0, not {other}"))
-            }
+            Ok(other) => Error::Invalid(format!(
+                "metric must return a distance of at least 0, not {other:?}"
+            )),
             Err(error) => error,
         });
         f64::NAN

@@ -1,6 +1,6 @@
 //! NumPy arrays in and out.
 
-use numpy::ndarray::{ArrayD, IxDyn};
+use numpy::ndarray::{ArrayD, ArrayView2, IxDyn};
 use numpy::prelude::*;
 use numpy::{Element, PyArray, PyArrayDyn, PyReadonlyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -17,17 +17,27 @@ use crate::{Floats, Neighbourhoods, Neighbours, Points, Store};
 
 pub type Untyped<'py> = Bound<'py, PyUntypedArray>;
 
+/// Up to this many values, a copy is quicker than keeping track of who owns them.
+const FEW: usize = 128;
+
 /// An aligned array in C order.
-pub struct Dense<'py, T: Element>(PyReadonlyArrayDyn<'py, T>);
+pub enum Dense<'py, T: Element> {
+    Borrowed(PyReadonlyArrayDyn<'py, T>),
+    Copied(Untyped<'py>, Vec<T>),
+}
 
 impl<'py, T: Element> Dense<'py, T> {
-    /// Borrows an array that needs no conversion.
+    /// Takes an array that needs no conversion.
     #[inline]
     fn borrow(value: &Object<'py>) -> Option<Self> {
         let array =
             value.cast_exact::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous())?;
-        let array = array.cast::<PyArrayDyn<T>>().ok()?.try_readonly().ok()?;
-        array.as_slice().is_ok().then_some(Self(array))
+        let typed = array.cast::<PyArrayDyn<T>>().ok()?;
+        if array.len() <= FEW {
+            return Some(Self::Copied(array.clone(), typed.to_vec().ok()?));
+        }
+        let array = typed.try_readonly().ok()?;
+        array.as_slice().is_ok().then_some(Self::Borrowed(array))
     }
 
     /// Converts an array whose type has been checked.
@@ -37,17 +47,23 @@ impl<'py, T: Element> Dense<'py, T> {
             return Ok(dense);
         }
         let copy = array.call_method1("astype", (numpy::dtype::<T>(py), "C"))?;
-        Ok(Self(copy.cast::<PyArrayDyn<T>>()?.try_readonly()?))
+        Ok(Self::Borrowed(copy.cast::<PyArrayDyn<T>>()?.try_readonly()?))
     }
 
     #[inline]
     pub fn values(&self) -> &[T] {
-        self.0.as_slice().unwrap_or_default()
+        match self {
+            Self::Borrowed(array) => array.as_slice().unwrap_or_default(),
+            Self::Copied(_, values) => values,
+        }
     }
 
     #[inline]
     pub fn shape(&self) -> &[usize] {
-        self.0.shape()
+        match self {
+            Self::Borrowed(array) => array.shape(),
+            Self::Copied(array, _) => array.shape(),
+        }
     }
 }
 
@@ -201,7 +217,7 @@ fn naming(error: PyErr, name: &str, py: Python) -> PyErr {
     }
 }
 
-/// Hands `values` to NumPy without a copy. The shape is `leading`, then any `last`.
+/// Hands `values` to NumPy. The shape is `leading`, then any `last`.
 #[inline]
 pub fn export<'py, T: Element>(
     py: Python<'py>,
@@ -209,6 +225,11 @@ pub fn export<'py, T: Element>(
     leading: &[usize],
     last: Option<usize>,
 ) -> Object<'py> {
+    if let (&[rows], Some(columns), ..=FEW) = (leading, last, values.len())
+        && let Ok(view) = ArrayView2::from_shape((rows, columns), &values)
+    {
+        return PyArray::from_array(py, &view).into_any();
+    }
     let mut shape = IxDyn::zeros(leading.len() + usize::from(last.is_some()));
     leading.iter().chain(&last).enumerate().for_each(|(axis, &len)| shape[axis] = len);
     let array = ArrayD::from_shape_vec(shape, values)

@@ -38,10 +38,16 @@ impl<'py> Call<'py> {
         Self { keeps_gil: matches!(metric.formula(), Formula::Callable(_)), ..self }
     }
 
+    /// Giving up the GIL, and waiting to get it back, would cost more than a `brief` call does.
+    #[inline]
+    pub fn brief(self, brief: bool) -> Self {
+        Self { keeps_gil: self.keeps_gil || brief, ..self }
+    }
+
     #[inline]
     pub fn run<R: Send>(self, job: impl FnOnce(&Run) -> crate::Result<R> + Send) -> PyResult<R> {
         // Python changes the environment under the GIL, so it is read under the GIL too.
-        let threads = crate::recent_thread_count(self.n_jobs)?;
+        let threads = if self.keeps_gil { 1 } else { crate::recent_thread_count(self.n_jobs)? };
         let (bar, description) = (Mutex::new(Bar::default()), self.description);
         let watcher = |progress| {
             Ok(Python::attach(|py| {
@@ -49,7 +55,7 @@ impl<'py> Call<'py> {
             })?)
         };
         let result = match self.keeps_gil {
-            true => job(&Run::new(1).watched_by(&watcher)),
+            true => job(&Run::new(threads).watched_by(&watcher)),
             false => self.py.detach(|| job(&Run::new(threads).watched_by(&watcher))),
         };
         if let Ok(Bar { widget: Some(widget), shown, .. }) = bar.into_inner() {

@@ -108,8 +108,7 @@ impl Tree {
     /// The most points in a leaf.
     #[getter]
     fn leaf_size(this: &Bound<Self>) -> usize {
-        let index = this.as_super().get().snapshot();
-        index.blueprint().leaf_size(index.metric().embedded_dim())
+        this.as_super().get().snapshot().blueprint().leaf_size()
     }
 
     /// The name of the split rule.

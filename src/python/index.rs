@@ -202,8 +202,8 @@ impl Index {
             asked.request(),
             bounds.as_ref().map_or(PerQuery::UNBOUNDED, Numbers::per_query),
         );
-        let nearest =
-            self.call(py, "query", index).run(|run| index.nearest(request, k, bounds, run))?;
+        let call = self.call(py, "query", index).brief(index.answers_at_once(&request, k));
+        let nearest = call.run(|run| index.nearest(request, k, bounds, run))?;
         match return_distance {
             true => arrays::export_nearest(py, nearest, asked.shape(), k).into_bound_py_any(py),
             false => Ok(export(py, nearest.ids, asked.shape(), Some(k))),

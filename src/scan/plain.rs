@@ -4,7 +4,7 @@ use super::{Member, Scans, Tile};
 use crate::collect::Collector;
 use crate::metric::Padded;
 use crate::pool::{Run, ranges};
-use crate::simd::{LANES, Simd, SimdBase, bits, counting, first_lanes};
+use crate::simd::{F64s, LANES, Simd, SimdBase, bits, counting, first_lanes, one_by_one};
 
 #[inline(always)]
 pub fn scan<S: Simd, C: Collector>(
@@ -31,7 +31,12 @@ pub fn scan<S: Simd, C: Collector>(
         {
             let allowed =
                 scans.filter.of_points(query as usize, positions, first_lanes(part.len()));
-            let distances = metric.to_each(simd, prepared, &points, allowed, run);
+            let distances = one_by_one(
+                F64s::splat(simd, 0.0),
+                allowed,
+                #[inline(always)]
+                |lane| metric.between(simd, prepared, &points[lane], run),
+            );
             let wanted = allowed & bits(distances.simd_le(collector.limit()));
             if wanted != 0 {
                 collector.offer(simd, distances, positions, wanted);

@@ -6,7 +6,7 @@ use crate::collect::{Collector, Refiner, Source};
 use crate::metric::{Metric, Padded, Scale, Space};
 use crate::pool::Run;
 use crate::screen::{BLOCK, Bar, Block, Blocks, Cell, Coder, Probe, Probes, Reader, Tier, screen};
-use crate::simd::{Simd, outlined};
+use crate::simd::{F64s, Simd, outlined};
 
 /// Float codes are made afresh for each tile, which takes this many queries to repay.
 pub const FEWEST_FOR_FLOATS: usize = 6;
@@ -265,8 +265,13 @@ impl Source for Rows<'_> {
     }
 
     #[inline(always)]
-    fn distance<S: Simd>(&mut self, simd: S, row: u32) -> f64 {
-        self.metric.prepare(simd, self.member.points, row as usize, self.point);
-        self.metric.between(simd, self.query, self.point, self.run)
+    fn distances<S: Simd>(&mut self, simd: S, rows: &[u32], wanted: u8) -> F64s<S> {
+        self.metric.to_rows(
+            simd,
+            self.query,
+            (self.member.points, rows, wanted),
+            self.point,
+            self.run,
+        )
     }
 }

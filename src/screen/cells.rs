@@ -119,7 +119,7 @@ fn typical(values: &[f64]) -> f64 {
 /// Groups a sample around seeds, each the farthest from those before it (Gonzalez's method),
 /// if that makes the groups much tighter than the whole.
 #[inline(always)]
-fn clusters<'a, S: Simd>(simd: S, norm: Norm, sample: &'a [Padded]) -> Vec<Vec<&'a Padded>> {
+fn clusters<S: Simd>(simd: S, norm: Norm, sample: &[Padded]) -> Vec<Vec<&Padded>> {
     let (mut gaps, mut homes) = (vec![f64::INFINITY; sample.len()], vec![0; sample.len()]);
     let (mut seed, mut stages) = (0, Vec::new());
     for number in 0..MOST_CELLS {

@@ -2,9 +2,13 @@
 //!
 //! They use no fused multiply-add, so every level gives the same bits.
 
-use std::f64::consts::{LOG2_E, SQRT_2};
+use std::f64::consts::{FRAC_1_PI, FRAC_PI_2, LOG2_E, PI, SQRT_2};
 
 use super::{F64s, Select, Simd, SimdBase, SimdFloat};
+
+/// A vector of `f64` of any width.
+pub trait Reals<S: Simd>: SimdFloat<S, Element = f64> {}
+impl<S: Simd, V: SimdFloat<S, Element = f64>> Reals<S> for V {}
 
 /// `ln 2` in two parts. The first is short, so its product with any exponent is exact.
 const LN_2_HEAD: f64 = 0.693_145_751_953_125;
@@ -15,9 +19,9 @@ const MANTISSA_BITS: u32 = 52;
 const EXPONENT_BIAS: u64 = 1023;
 
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(x: F64s<S>, coefficients: [f64; N]) -> F64s<S> {
-    let mut sum = F64s::splat(x.simd, coefficients[N - 1]);
-    for &coefficient in coefficients[..N - 1].iter().rev() {
+fn polynomial<S: Simd, V: Reals<S>, const N: usize>(x: V, coefficients: [f64; N]) -> V {
+    let mut sum = x * coefficients[N - 1] + coefficients[N - 2];
+    for &coefficient in coefficients[..N - 2].iter().rev() {
         sum = sum * x + coefficient;
     }
     sum
@@ -93,10 +97,36 @@ pub fn pow<S: Simd>(x: F64s<S>, p: f64) -> F64s<S> {
     x.simd_eq(0.0).select(x, exp(log * p))
 }
 
-/// `sin x` within a few ulps, for `|x| <= pi / 2`.
+/// `sin x` within a few ulps, plus an error of `|x| eps` once `|x|` is over 1e6.
 #[inline(always)]
-pub fn sin<S: Simd>(x: F64s<S>) -> F64s<S> {
-    x * polynomial(-(x * x), const { inverse_factorials::<11>(1, 2) })
+pub fn sin<S: Simd, V: Reals<S>>(x: V) -> V {
+    /// `pi` in three parts. The first two are short, so their products with `turns` are exact.
+    const PI_HEAD: f64 = f64::from_bits(PI.to_bits() & u64::MAX << 24);
+    const PI_PARTS: [f64; 3] = [PI_HEAD, PI - PI_HEAD, 1.224_646_799_147_353_2e-16];
+    let turns = (x * FRAC_1_PI + ROUNDER) - ROUNDER;
+    let rest = x - turns * PI_PARTS[0] - turns * PI_PARTS[1] - turns * PI_PARTS[2];
+    let sign = (turns - ((turns * 0.5 + ROUNDER) - ROUNDER) * 2.0).abs().min(1.0) * -2.0 + 1.0;
+    let rest = (rest * sign).max(-1.6).min(1.6);
+    rest * polynomial(-(rest * rest), const { inverse_factorials::<11>(1, 2) })
+}
+
+/// `asin(sqrt(x))` within a few ulps, for `x` from 0 to 1.
+#[inline(always)]
+pub fn asin_of_root<S: Simd, V: Reals<S>>(x: V) -> V {
+    const TAYLOR: [f64; 18] = {
+        let (mut terms, mut product, mut i) = ([1.0; 18], 1.0, 1);
+        while i < terms.len() {
+            product *= (2 * i - 1) as f64 / (2 * i) as f64;
+            terms[i] = product / (2 * i + 1) as f64;
+            i += 1;
+        }
+        terms
+    };
+    // The complement keeps the angle under pi/4, and halving that lets the series converge soon.
+    let lesser = x.min(-x + 1.0);
+    let halved = lesser / ((-lesser + 1.0).sqrt() * 2.0 + 2.0);
+    let angle = halved.sqrt() * polynomial(halved, TAYLOR) * 2.0;
+    x.simd_le(0.5).select(angle, -angle + FRAC_PI_2)
 }
 
 #[cfg(test)]
@@ -108,19 +138,24 @@ mod tests {
     fn functions_match_libm_with_the_same_bits_at_every_level() {
         for step in -3000..3000 {
             let x = f64::from(step) * 0.2345;
-            let (base, angle) = (libm::exp(x * 0.3), x / 450.0);
-            let right =
-                [libm::exp(x), libm::pow(base, 1.7), libm::pow(base, 2.5), libm::sin(angle)];
+            let (base, share) = (libm::exp(x * 0.3), libm::pow((x / 704.0).abs(), 3.0));
+            let right = [
+                libm::exp(x),
+                libm::pow(base, 1.7),
+                libm::pow(base, 2.5),
+                libm::sin(x),
+                libm::atan2(share.sqrt(), (1.0 - share).sqrt()),
+            ];
             let results: Vec<_> = (Level::available().into_iter())
                 .map(|level| {
                     dispatch!(level, simd => {
-                        let [x, base, angle] = [x, base, angle].map(|v| F64s::splat(simd, v));
-                        [exp(x)[0], pow(base, 1.7)[0], pow(base, 2.5)[0], sin(angle)[0]]
+                        let [x, base, share] = [x, base, share].map(|v| F64s::splat(simd, v));
+                        [exp(x), pow(base, 1.7), pow(base, 2.5), sin(x), asin_of_root(share)].map(|v| v[0])
                     })
                 })
                 .collect();
             assert!(results.iter().all(|result| *result == results[0]));
-            let tolerances = [1e-15, 1e-15 * (1.0 + 0.51 * x.abs()), 1e-15, 1e-15];
+            let tolerances = [1e-15, 1e-15 * (1.0 + 0.51 * x.abs()), 1e-15, 1e-15, 1e-15];
             for ((got, right), tolerance) in results[0].iter().zip(right).zip(tolerances) {
                 assert!((got - right).abs() <= tolerance * right.abs(), "{got} {right} at {x}");
             }

@@ -10,7 +10,7 @@ pub mod rank;
 use std::sync::LazyLock;
 
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{f32x16, i32x16, u8x64, u32x8, u32x16};
+pub use fearless_simd::{f32x16, f64x2, i32x16, u8x64, u32x8, u32x16};
 
 /// The number of lanes in [`F64s`].
 pub const LANES: usize = 8;
@@ -92,20 +92,20 @@ pub(crate) use dispatch;
 ///
 /// Vector code must be `#[inline(always)]` all the way up to one of these.
 macro_rules! outlined {
-    ($simd:expr, $body:expr) => {
-        $crate::simd::call_outlined(
+    ($simd:expr, $body:expr) => {{
+        // One for each use, so that the compiler spreads them over its threads by module.
+        #[inline(never)]
+        fn outlined<S: $crate::simd::Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
+            simd.vectorize(body)
+        }
+        outlined(
             $simd,
             #[inline(always)]
             || $body,
         )
-    };
+    }};
 }
 pub(crate) use outlined;
-
-#[inline(never)]
-pub fn call_outlined<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
-    simd.vectorize(body)
-}
 
 /// `[f(0), f(1), ..]`, always inlined, which `std::array::from_fn` does not promise.
 macro_rules! each {
@@ -149,6 +149,19 @@ pub fn ones(bits: impl Into<u64>) -> impl Iterator<Item = usize> {
     })
 }
 
+/// `values`, with each of the `wanted` lanes replaced by what `lane_value` gives for it.
+#[inline(always)]
+pub fn one_by_one<S: Simd>(
+    mut values: F64s<S>,
+    wanted: u8,
+    mut lane_value: impl FnMut(usize) -> f64,
+) -> F64s<S> {
+    for lane in ones(wanted) {
+        values[lane] = lane_value(lane);
+    }
+    values
+}
+
 /// `first`, `first + 1` and so on.
 #[inline(always)]
 pub fn counting<S: Simd>(simd: S, first: u32) -> u32x8<S> {
@@ -167,12 +180,27 @@ pub fn sum_in_order<S: Simd>(values: F64s<S>) -> f64 {
     values.to_array().iter().sum()
 }
 
+/// The sum of the lanes in another fixed order, which is quicker.
+#[inline(always)]
+pub fn sum_in_pairs<S: Simd>(values: F64s<S>) -> f64 {
+    let (low, high) = values.split();
+    let (low, high) = (low + high).split();
+    let pair = low + high;
+    pair[0] + pair[1]
+}
+
 /// Starts to fetch the first few cache lines of `values`.
 #[inline(always)]
-#[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
 pub fn prefetch<T>(values: &[T]) {
+    prefetch_all(&values[..values.len().min(512 / size_of::<T>())]);
+}
+
+/// Starts to fetch all of `values`.
+#[inline(always)]
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+pub fn prefetch_all<T>(values: &[T]) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(values).min(512)).step_by(64) {
+    for offset in (0..size_of_val(values)).step_by(64) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 CPU has this instruction, and it reads nothing.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().wrapping_add(offset)) };

@@ -15,7 +15,9 @@ use crate::collect::{Collector, Filter, PerQuery, Refiner, Source, search_each};
 use crate::error::ensure;
 use crate::metric::{Formula, MOST_COLUMNS, Metric, Norm, Scale};
 use crate::pool::Run;
-use crate::simd::{F64s, LANES, Simd, SimdBase, bits, counting, dispatch, first_lanes, prefetch};
+use crate::simd::{
+    F64s, LANES, Simd, SimdBase, bits, counting, dispatch, first_lanes, one_by_one, prefetch,
+};
 use crate::{Result, memory};
 
 /// A stored coordinate in the list of its column.
@@ -255,8 +257,16 @@ impl Source for Measured<'_> {
     }
 
     #[inline(always)]
-    fn distance<S: Simd>(&mut self, simd: S, row: u32) -> f64 {
-        let (query, point) = self.packer.pack(self.query, self.scan.rows.row(row as usize));
-        self.scan.metric.between(simd, query, point, self.run)
+    fn distances<S: Simd>(&mut self, simd: S, rows: &[u32], wanted: u8) -> F64s<S> {
+        one_by_one(
+            F64s::splat(simd, 0.0),
+            wanted,
+            #[inline(always)]
+            |lane| {
+                let (query, point) =
+                    self.packer.pack(self.query, self.scan.rows.row(rows[lane] as usize));
+                self.scan.metric.between(simd, query, point, self.run)
+            },
+        )
     }
 }

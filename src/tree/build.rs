@@ -39,7 +39,7 @@ impl Tree {
             }
             let by_axis: Vec<_> = columns.chunks_exact(rows.len()).collect();
             let regions = fit::regions(shape, &nodes, (&by_axis, &rows), (metric, given), run)?.into();
-            Ok(Self { shape, dim, nodes: nodes.into(), regions, rows: rows.into(), columns: Float::store(columns.into()) })
+            Ok(Self { shape, dim, nodes: nodes.into(), regions, rows: rows.into(), columns: Float::store(columns.into()), slots: None.into() })
         })
     }
 }

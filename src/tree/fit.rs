@@ -1,7 +1,7 @@
 //! Giving each node of a new tree its bound.
 
 use super::{Column, Node, Shape};
-use crate::metric::{Metric, Padded};
+use crate::metric::{Geometry, Metric, Padded, specialised};
 use crate::points::{Float, Points};
 use crate::pool::Run;
 use crate::simd::{Simd, dispatch};
@@ -71,7 +71,10 @@ impl<T: Float> Fitter<'_, T> {
             }
             _ if node.slots().len() > 1 << 12 && self.run.should_stop() => {}
             (Shape::Ball, _, Some(space), _) => {
-                balltree::fit(simd, space, self.columns, (node.slots(), node.pivot()), region)
+                let points = (node.slots(), node.pivot());
+                specialised!(Some(space), true, geometry => geometry.run(simd, #[inline(always)] |space| {
+                    balltree::fit(simd, space, &self.columns[..space.dim], points.clone(), region)
+                }));
             }
             (Shape::Ball, _, None, Some(given)) if !node.slots().is_empty() => {
                 self.fit_by_reference(simd, node, given, region)

@@ -3,19 +3,23 @@
 //! A tree keeps its points in *slots*, ordered so that each node owns a range of them, and
 //! stored column by column so that a leaf's points fill vectors.
 
+mod all_lanes;
+mod block;
 mod build;
 mod check;
+mod each_lane;
 mod fit;
 mod order;
 mod packet;
 mod partition;
 mod search;
 mod split;
-mod visit;
 mod walk;
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use arc_swap::ArcSwapOption;
 pub use partition::Extent;
 pub use search::{Forest, Member, Queries};
 use serde::{Deserialize, Serialize};
@@ -108,6 +112,8 @@ pub struct Tree {
     pub rows: Buffer<u32>,
     /// `dim` columns, each as long as `rows`.
     pub columns: Store,
+    /// The slot of each row, once single points have been looked up.
+    pub slots: ArcSwapOption<Vec<u32>>,
 }
 
 /// The length of a column for `len` points. It is an odd number of cache lines or pairs of
@@ -137,10 +143,17 @@ impl Tree {
         });
     }
 
-    /// The inverse of `rows`.
-    pub fn slots_by_row(&self) -> crate::Result<Vec<u32>> {
+    /// The inverse of `rows`. With `keep`, later calls get it for nothing.
+    pub fn slots_by_row(&self, keep: bool) -> crate::Result<Arc<Vec<u32>>> {
+        if let Some(kept) = self.slots.load_full() {
+            return Ok(kept);
+        }
         let mut slots = crate::memory::zeroed(self.len())?;
         self.rows[..self.len()].iter().zip(0..).for_each(|(&row, slot)| slots[row as usize] = slot);
+        let slots = Arc::new(slots);
+        if keep {
+            self.slots.store(Some(slots.clone()));
+        }
         Ok(slots)
     }
 

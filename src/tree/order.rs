@@ -32,6 +32,7 @@ impl Tree {
         run: &Run,
     ) -> Result<Vec<Homed>> {
         let nodes = &*self.nodes;
+
         run.for_each(batch.chunks_mut(1 << 12), |part| {
             for group in part.chunks_mut(TOGETHER) {
                 typed!(queries.values, values => descend(nodes, values, queries.dim, group));
@@ -57,7 +58,12 @@ impl Tree {
 fn descend<T: Float>(nodes: &[Node], values: &[T], dim: usize, group: &mut [Homed]) {
     let starts: [usize; TOGETHER] =
         std::array::from_fn(|i| group[i.min(group.len() - 1)].query as usize * dim);
-    let mut indices = [0; TOGETHER];
+    let shared = match dim {
+        2 => shared_node::<T, 2>(nodes, values, &starts),
+        3 => shared_node::<T, 3>(nodes, values, &starts),
+        _ => 0,
+    };
+    let mut indices = [shared; TOGETHER];
     loop {
         let mut moved = 0;
         for (index, start) in indices.iter_mut().zip(starts) {
@@ -73,4 +79,31 @@ fn descend<T: Float>(nodes: &[Node], values: &[T], dim: usize, group: &mut [Home
                 .for_each(|(entry, index)| entry.home = nodes[index].start);
         }
     }
+}
+
+/// The deepest node whose cell holds all the queries. In a scan of a surface it is nearly a leaf.
+fn shared_node<T: Float, const DIM: usize>(
+    nodes: &[Node],
+    values: &[T],
+    starts: &[usize],
+) -> usize {
+    let (mut low, mut high) = ([f64::INFINITY; DIM], [f64::NEG_INFINITY; DIM]);
+    for &start in starts {
+        for (axis, value) in values[start..][..DIM].iter().map(|value| value.widened()).enumerate()
+        {
+            low[axis] = if low[axis] < value { low[axis] } else { value };
+            high[axis] = if high[axis] > value { high[axis] } else { value };
+        }
+    }
+    let mut index = 0;
+    while let node = &nodes[index]
+        && let Some(child) = node.children(index)
+    {
+        let [first, last] = [low, high].map(|corner| corner[node.axis as usize] >= node.threshold);
+        if first != last {
+            break;
+        }
+        index = child + usize::from(first);
+    }
+    index
 }

@@ -1,27 +1,25 @@
 //! A vector of queries, and its keys to the nodes and the points of a tree.
 
+use smallvec::{SmallVec, smallvec};
+
+use super::block::{Block, VECTORS};
 use super::order::Homed;
-use super::{BLOCK, Member, Queries, Shape};
-use crate::metric::{Metric, Padded, Space};
+use super::{Member, Queries, Shape};
+use crate::metric::{Geometry, Metric, Padded};
 use crate::points::{Float, typed};
 use crate::pool::Run;
-use crate::simd::{F64s, LANES, Simd, SimdBase, each, first_lanes, ones, outlined};
+use crate::simd::{F64s, LANES, Simd, SimdBase, each, first_lanes, one_by_one, ones, outlined};
 use crate::{balltree, kdtree};
-
-/// The vectors in a [`BLOCK`].
-pub const VECTORS: usize = BLOCK / LANES;
 
 pub struct Packet<'a, S: Simd> {
     pub simd: S,
     pub metric: &'a Metric,
     pub run: &'a Run<'a>,
-    /// `None` if only reference distances say anything about the metric.
-    space: Option<Space<'a>>,
     /// The query in each lane. Spare lanes repeat the last.
     pub queries: [u32; LANES],
     pub lanes: u8,
     /// A vector for each axis of the embedded space.
-    pub coordinates: Vec<F64s<S>>,
+    coordinates: SmallVec<[F64s<S>; 16]>,
     /// Each lane's query, ready for the reference distance. Empty until that is needed.
     pub prepared: Vec<Padded>,
 }
@@ -29,17 +27,8 @@ pub struct Packet<'a, S: Simd> {
 impl<'a, S: Simd> Packet<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, metric: &'a Metric, run: &'a Run) -> Self {
-        let coordinates = vec![F64s::splat(simd, 0.0); metric.embedded_dim()];
-        Self {
-            simd,
-            metric,
-            run,
-            space: metric.space(),
-            queries: [0; LANES],
-            lanes: 0,
-            coordinates,
-            prepared: vec![],
-        }
+        let coordinates = smallvec![F64s::splat(simd, 0.0); metric.embedded_dim()];
+        Self { simd, metric, run, queries: [0; LANES], lanes: 0, coordinates, prepared: vec![] }
     }
 
     #[inline(always)]
@@ -64,101 +53,106 @@ impl<'a, S: Simd> Packet<'a, S> {
         }
     }
 
-    /// For `N` nodes from `first` on, a key that none of their points is under.
-    #[inline(always)]
-    pub fn near_keys<const N: usize>(
-        &self,
-        tree: &Member,
-        first: usize,
-        lanes: u8,
-    ) -> [F64s<S>; N] {
-        let (regions, queries) = (&tree.regions[first * tree.region_len..], &*self.coordinates);
-        match (&self.space, tree.shape) {
-            (Some(space), Shape::Box) => space.specialise(
-                self.simd,
-                #[inline(always)]
-                |space| kdtree::near_keys(space, queries, regions),
-            ),
-            (Some(space), Shape::Ball) => space.specialise(
-                self.simd,
-                #[inline(always)]
-                |space| balltree::near_keys(space, queries, regions),
-            ),
-            (None, _) => {
-                outlined!(self.simd, each!(N, i => self.near_by_reference(tree, first + i, lanes)))
-            }
-        }
-    }
-
     #[inline(always)]
     fn near_by_reference(&self, tree: &Member, index: usize, lanes: u8) -> F64s<S> {
         /// A callback may well work in float32.
         const SLACK: f64 = 1e-6;
         let (region, dim) = (&tree.regions[index * tree.region_len..], self.metric.dim());
-        let (mut centre, mut to_centre) = (Padded::new(dim), F64s::splat(self.simd, 0.0));
+        let mut centre = Padded::new(dim);
         centre[..dim].copy_from_slice(&region[..dim]);
-        for lane in ones(lanes).filter(|_| !tree.nodes[index].slots().is_empty()) {
-            to_centre[lane] =
-                self.metric.between(self.simd, &self.prepared[lane], &centre, self.run);
-        }
+        let lanes = if tree.nodes[index].slots().is_empty() { 0 } else { lanes };
+        let to_centre = one_by_one(
+            F64s::splat(self.simd, 0.0),
+            lanes,
+            #[inline(always)]
+            |lane| self.metric.between(self.simd, &self.prepared[lane], &centre, self.run),
+        );
         balltree::nearest_length(to_centre, region[dim], SLACK)
+    }
+}
+
+/// One tree as a packet sees it. Without a norm, every key of a point is 0.
+#[derive(Clone, Copy)]
+pub struct Sight<'a, S: Simd, G> {
+    pub simd: S,
+    pub packet: &'a Packet<'a, S>,
+    pub tree: &'a Member<'a>,
+    pub queries: &'a [F64s<S>],
+    geometry: G,
+}
+
+impl<'a, S: Simd, G: Geometry> Sight<'a, S, G> {
+    #[inline(always)]
+    pub fn new(packet: &'a Packet<'a, S>, tree: &'a Member<'a>, geometry: G) -> Self {
+        Self { simd: packet.simd, packet, tree, queries: &packet.coordinates, geometry }
+    }
+
+    /// For `N` nodes from `first` on, a key that none of their points is under.
+    #[inline(always)]
+    pub fn near_keys<const N: usize>(self, first: usize, lanes: u8) -> [F64s<S>; N] {
+        let Self { simd, packet, tree, queries, geometry } = self;
+        let keys = geometry.run(
+            simd,
+            #[inline(always)]
+            |space| match tree.shape {
+                Shape::Box => kdtree::near_keys(space, queries, tree.regions, first),
+                Shape::Ball => balltree::near_keys(space, queries, tree.regions, first),
+            },
+        );
+        let Some(keys) = keys else {
+            return outlined!(
+                simd,
+                each!(N, i => packet.near_by_reference(tree, first + i, lanes))
+            );
+        };
+        keys
     }
 
     /// A key that none of a node's points is over.
     #[inline(always)]
-    pub fn far_keys(&self, tree: &Member, index: usize) -> F64s<S> {
-        let (region, queries) =
-            (&tree.regions[index * tree.region_len..][..tree.region_len], &*self.coordinates);
-        match (&self.space, tree.shape) {
-            (Some(space), Shape::Box) => space.specialise(
-                self.simd,
-                #[inline(always)]
-                |space| kdtree::far_keys(space, queries, region),
-            ),
-            (Some(space), Shape::Ball) => space.specialise(
-                self.simd,
-                #[inline(always)]
-                |space| balltree::far_keys(space, queries, region),
-            ),
-            (None, _) => F64s::splat(self.simd, f64::INFINITY),
-        }
+    pub fn far_keys(self, index: usize) -> F64s<S> {
+        let Self { simd, tree, queries, geometry, .. } = self;
+        let keys = geometry.run(
+            simd,
+            #[inline(always)]
+            |space| match tree.shape {
+                Shape::Box => kdtree::far_keys(space, queries, tree.regions, index),
+                Shape::Ball => balltree::far_keys(space, queries, tree.regions, index),
+            },
+        );
+        keys.unwrap_or(F64s::splat(simd, f64::INFINITY))
     }
 
-    /// The keys from one lane's query to a [`BLOCK`] of slots.
+    /// The keys from one lane's query to a block of slots.
     #[inline(always)]
-    pub fn keys_of_block(&self, tree: &Member, start: usize, lane: usize) -> [F64s<S>; VECTORS] {
-        let (simd, stride, queries) = (self.simd, tree.rows.len(), &*self.coordinates);
-        let Some(space) = &self.space else { return [F64s::splat(simd, 0.0); VECTORS] };
-        typed!(tree.columns, columns => space.specialise(simd, #[inline(always)] |space| {
-            space.keys(#[inline(always)] |axis| {
-                let (block, query) = (&columns[axis * stride + start..][..BLOCK], F64s::splat(simd, queries[axis][lane]));
-                each!(VECTORS, i => space.gap(axis, query, Float::load(simd, &block[i * LANES..])))
-            })
-        }))
+    pub fn keys_of_block(self, start: usize, lane: usize) -> [F64s<S>; VECTORS] {
+        let Self { simd, tree, queries, geometry, .. } = self;
+        let keys = geometry.run(
+            simd,
+            #[inline(always)]
+            |space| {
+                typed!(tree.columns, columns => {
+                    Block::new(columns, tree, start).keys_from(space, &queries[..space.dim], lane)
+                })
+            },
+        );
+        keys.unwrap_or([F64s::splat(simd, 0.0); VECTORS])
     }
 
-    /// Calls `visit` with each of `count` slots from `start` on, and its keys from every lane.
-    /// It may go on for three slots more.
+    /// Calls `visit` with the place and the keys of each `present` slot of a block that is within
+    /// the limit of one of `lanes`, or very nearly.
     #[inline(always)]
-    pub fn for_each_slot(
-        &self,
-        tree: &Member,
-        start: usize,
-        count: usize,
-        visit: impl FnMut(usize, F64s<S>),
+    pub fn for_each_near(
+        self,
+        (start, present): (usize, u32),
+        (limits, lanes): (F64s<S>, u8),
+        mut visit: impl FnMut(usize, F64s<S>),
     ) {
-        const TOGETHER: usize = 4;
-        let (simd, stride, queries) = (self.simd, tree.rows.len(), &*self.coordinates);
-        let (Some(space), mut visit) = (&self.space, visit) else { return };
-        typed!(tree.columns, columns => space.specialise(simd, #[inline(always)] |space| {
-            for at in (start..start + count).step_by(TOGETHER) {
-                let keys = space.keys::<S, TOGETHER>(#[inline(always)] |axis| {
-                    let points = &columns[axis * stride + at..][..TOGETHER];
-                    each!(TOGETHER, i => space.gap(axis, queries[axis], F64s::splat(simd, points[i].widened())))
-                });
-                for (i, keys) in keys.into_iter().enumerate() {
-                    visit(at + i, keys);
-                }
+        let Self { simd, tree, queries, geometry, .. } = self;
+        geometry.run(simd, #[inline(always)] |space| typed!(tree.columns, columns => {
+            let (block, queries) = (Block::new(columns, tree, start), &queries[..space.dim]);
+            for at in ones(block.near(space, queries, limits, lanes) & present) {
+                visit(at, block.keys(space, queries, at));
             }
         }));
     }

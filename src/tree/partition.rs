@@ -16,9 +16,8 @@ pub struct Extent {
 }
 
 impl Extent {
-    /// Looks at one vector in every `skip`.
     #[inline(always)]
-    pub fn of<S: Simd, T: Float>(simd: S, column: &[T], slots: Range<usize>, skip: usize) -> Self {
+    pub fn of<S: Simd, T: Float>(simd: S, column: &[T], slots: Range<usize>) -> Self {
         let (mut low, mut high) =
             (F64s::splat(simd, f64::INFINITY), F64s::splat(simd, f64::NEG_INFINITY));
         if slots.is_empty() {
@@ -28,7 +27,7 @@ impl Extent {
         while at + LANES < slots.end {
             let values = T::load(simd, &column[at..]);
             (low, high) = (low.min(values), high.max(values));
-            at += skip * LANES;
+            at += LANES;
         }
         // The last vector overlaps the one before it, or is masked if it is the only one.
         let at = slots.end.saturating_sub(LANES).max(slots.start);

@@ -1,14 +1,16 @@
 //! Answering a batch of queries: ordering it, and cutting it into tasks and packets.
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
 
 use super::order::Homed;
-use super::packet::Packet;
-use super::visit::{AllLanes, EachLane};
-use super::walk::{Trail, Visitor, Walker};
+use super::packet::{Packet, Sight};
+
+use super::each_lane::EachLane;
+use super::walk::{Trail, Visitor, walk};
 use super::{Node, Shape, Tree};
-use crate::collect::{Collector, Filter, Network};
-use crate::metric::{Gauge, Metric};
+use crate::collect::{Collector, Filter, Network, Own};
+use crate::metric::{Gauge, Metric, Space, specialised};
 use crate::points::{Floats, Points};
 use crate::pool::{Run, ranges};
 use crate::simd::{LANES, Simd, dispatch, outlined};
@@ -27,14 +29,18 @@ pub struct Member<'a> {
     pub(super) base: u32,
     /// The points by row, if the columns do not give the reference distance.
     pub(super) given: Option<Points<'a>>,
+    /// The [`crate::collect::Group::memo`] of each node, or nothing.
+    pub(super) memos: Vec<AtomicU64>,
 }
 
 impl<'a> Member<'a> {
     #[inline]
-    pub fn new(tree: &'a Tree, base: u32, given: Option<Points<'a>>) -> Self {
-        let Tree { shape, dim, nodes, regions, rows, columns } = tree;
+    pub fn new(tree: &'a Tree, base: u32, given: Option<Points<'a>>, with_memos: bool) -> Self {
+        let Tree { shape, dim, nodes, regions, rows, columns, .. } = tree;
         let (shape, region_len, columns) = (*shape, shape.region_len(*dim), columns.floats());
-        Self { tree, shape, nodes, regions, region_len, rows, columns, base, given }
+        let memos =
+            (0..if with_memos { nodes.len() } else { 0 }).map(|_| AtomicU64::new(0)).collect();
+        Self { tree, shape, nodes, regions, region_len, rows, columns, base, given, memos }
     }
 }
 
@@ -51,6 +57,7 @@ pub struct Queries<'a> {
 pub struct Forest<'a> {
     pub members: &'a [Member<'a>],
     pub metric: &'a Metric,
+    pub space: Option<Space<'a>>,
     /// Whether collectors take keys as they are. If not, they get reference distances.
     pub exact: bool,
     /// Allows for the rounding of the stored points.
@@ -85,7 +92,9 @@ impl Forest<'_> {
         for slab in ranges(count, SLAB) {
             let mut batch = memory::zeroed(slab.len())?;
             batch.iter_mut().zip(slab).for_each(|(entry, at)| *entry = unordered(at));
-            let batch = first.tree.order(queries.embedded, batch, run)?;
+            if self.filter.own != Own::LaterSlots {
+                batch = first.tree.order(queries.embedded, batch, run)?;
+            }
             run.for_each(
                 batch.chunks(self.queries_per_task(batch.len(), collector, run)),
                 |task| {
@@ -107,7 +116,8 @@ impl Forest<'_> {
             ((4 * wanted + 32) << tree.dim.min(32).saturating_sub(2).div_ceil(2)).min(tree.len());
         let nanoseconds = 50 + points_seen * (tree.dim + 5) / 4;
         let fewest = NANOSECONDS_PER_TASK / nanoseconds;
-        fewest.max(count / (32 * run.threads)).clamp(1, 1 << 12).next_multiple_of(LANES)
+        let tasks = (count / fewest.max(1)).clamp(1, 32 * run.threads);
+        count.div_ceil(tasks).min(1 << 12).next_multiple_of(LANES)
     }
 
     #[inline(always)]
@@ -120,12 +130,12 @@ impl Forest<'_> {
         run: &Run,
     ) {
         let mut packet = Packet::new(simd, self.metric, run);
-        let mut walker = Walker::new();
+        let mut steps = 0;
         let mut each_lane = EachLane::new(simd, self, collector);
-        let mut all_lanes = None;
-        let table = collector.table().filter(|table| {
-            self.exact && self.trail.is_none() && table.k <= crate::knob(1, Network::<S>::LARGEST_K)
-        });
+        let mut network = None;
+        let table = collector
+            .table()
+            .filter(|_| self.exact && self.trail.is_none() && task.len() > crate::knob(9, 1));
         for (number, group) in task.chunks(LANES).enumerate() {
             if run.has_failed() {
                 return;
@@ -135,17 +145,17 @@ impl Forest<'_> {
             }
             packet.load(queries, group);
             let spread = group[0].home.abs_diff(group[group.len() - 1].home) as usize;
-            if let Some(table) =
-                table.filter(|_| group.len() > LANES / 2 && spread <= crate::knob(2, 96))
-            {
-                let visitor = all_lanes.get_or_insert_with(
+            let largest_k =
+                if spread <= crate::knob(2, 96) { crate::knob(1, 32) } else { crate::knob(10, 16) };
+            if let Some(table) = table.filter(|table| table.k <= largest_k) {
+                let network = network.get_or_insert_with(
                     #[inline(always)]
-                    || AllLanes::new(simd, self, Network::new(simd, table)),
+                    || Network::new(simd, table, self.filter, run),
                 );
-                self.answer_together(&packet, visitor, &mut walker);
+                self.answer_together(&packet, network, &mut steps);
             } else {
                 each_lane.begin(&mut packet, queries);
-                self.walk(&packet, &mut each_lane, &mut walker);
+                self.walk(&packet, &mut each_lane, &mut steps);
                 each_lane.finish(&packet);
             }
         }
@@ -155,28 +165,22 @@ impl Forest<'_> {
     fn answer_together<S: Simd>(
         &self,
         packet: &Packet<S>,
-        visitor: &mut AllLanes<S>,
-        walker: &mut Walker<S>,
+        network: &mut Network<S>,
+        steps: &mut usize,
     ) {
         outlined!(packet.simd, {
-            visitor.network.begin(packet.simd, &packet.queries);
-            self.walk(packet, visitor, walker);
-            visitor.network.finish(&packet.queries, packet.lanes);
+            network.begin(packet.simd, packet.queries, packet.lanes);
+            self.walk(packet, network, steps);
+            network.finish(packet.simd);
         });
     }
 
     #[inline(always)]
-    fn walk<S: Simd>(
-        &self,
-        packet: &Packet<S>,
-        visitor: &mut impl Visitor<S>,
-        walker: &mut Walker<S>,
-    ) {
-        outlined!(
-            packet.simd,
-            for tree in self.members {
-                walker.walk(packet, tree, visitor);
-            }
-        );
+    fn walk<S: Simd>(&self, packet: &Packet<S>, visitor: &mut impl Visitor<S>, steps: &mut usize) {
+        for tree in self.members {
+            specialised!(self.space, self.exact, geometry => {
+                outlined!(packet.simd, walk(Sight::new(packet, tree, geometry), visitor, steps))
+            });
+        }
     }
 }

@@ -1,12 +1,13 @@
 //! The split rules: how one node divides its points.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::partition::{Extent, Misplaced, Part};
 use super::{Node, Split};
 use crate::points::Float;
 use crate::pool::Run;
-use crate::simd::{LANES, Simd};
+use crate::simd::{F64s, LANES, Simd, SimdBase, each, outlined, sum_in_pairs};
 
 /// How many levels deeper than a balanced tree one may grow before its splits turn to medians.
 const SPARE_LEVELS: u32 = 20;
@@ -60,19 +61,29 @@ impl Rule {
             return (node, None);
         }
 
-        let (widest, extent) = widest_axis(simd, part, pending, self.split == Split::Auto);
-        let copies = pending.copies || extent.width() == 0.0;
-        if copies && !pending.copies {
-            part.rows[slots.clone()].sort_unstable();
-        }
         let too_deep = pending.depth + slots.len().ilog2() > self.len.ilog2() + SPARE_LEVELS;
-        let by_value = self.split == Split::Auto && !copies && !too_deep;
-        let by_value = if by_value {
-            cut_at_midpoint(simd, part, slots.clone(), (widest, extent), tools)
-        } else {
-            None
-        };
-        let cut = by_value.unwrap_or_else(|| {
+        let by_value = self.split == Split::Auto && !too_deep;
+        let (mut cut, mut copies, mut widest) = (None, pending.copies, 0);
+        if by_value
+            && !copies
+            && let Some(plane) = mean_of_most_varied(simd, part, slots.clone())
+        {
+            cut = cut_at(simd, part, slots.clone(), plane, (&mut *tools.0, tools.1));
+        }
+        // Only a look at every point shows that all are identical.
+        if cut.is_none() && !copies {
+            let extent;
+            (widest, extent) = widest_axis(simd, part, slots.clone());
+            copies = extent.width() == 0.0;
+            if copies {
+                part.rows[slots.clone()].sort_unstable();
+            } else if by_value {
+                let threshold = (extent.low + extent.width() / 2.0).max(extent.low.next_up());
+                cut =
+                    outlined!(simd, cut_at(simd, part, slots.clone(), (widest, threshold), tools));
+            }
+        }
+        let cut = cut.unwrap_or_else(|| {
             let axis = if self.split == Split::Median {
                 pending.depth as usize % part.columns.len()
             } else {
@@ -102,43 +113,54 @@ impl Rule {
     }
 }
 
-/// The axis of widest spread. With `roughly`, a large node is judged by a sample.
+/// The axis on which a sample of the points varies most, if it varies at all, and its mean there.
 #[inline(always)]
-fn widest_axis<S: Simd, T: Float>(
+fn mean_of_most_varied<S: Simd, T: Float>(
     simd: S,
     part: &Part<T>,
-    pending: &Pending,
-    roughly: bool,
-) -> (usize, Extent) {
-    let mut widest = (0, Extent { low: 0.0, high: 0.0 });
-    let vectors = pending.slots.len() / LANES;
-    let mut skip = if roughly { (vectors / (8 + vectors / 64)).max(1) } else { 1 };
-    while !pending.copies {
-        for (axis, column) in part.columns.iter().enumerate() {
-            let extent = Extent::of(simd, column, pending.slots.clone(), skip);
-            if extent.width() > widest.1.width() {
-                widest = (axis, extent);
-            }
+    slots: Range<usize>,
+) -> Option<(usize, f64)> {
+    let vectors = slots.len() / LANES;
+    let step = LANES * (vectors / (6 + vectors / 64)).max(1);
+    let share = 1.0 / (LANES * (vectors * LANES).div_ceil(step)) as f64;
+    let (mut most, mut plane) = (0.0, (0, 0.0));
+    for (axis, column) in part.columns.iter().enumerate() {
+        // Measuring from one of the points keeps an offset from swamping the variance.
+        let (column, mut at) = (&column[slots.clone()], 0);
+        let (origin, mut sums) = (column[0].widened(), [F64s::splat(simd, 0.0); 2]);
+        while at + LANES <= column.len() {
+            let gaps = T::load(simd, &column[at..]) - origin;
+            (sums, at) = ([sums[0] + gaps, sums[1] + gaps * gaps], at + step);
         }
-        // Only a look at every point shows that all are identical.
-        if widest.1.width() > 0.0 || std::mem::replace(&mut skip, 1) == 1 {
-            break;
+        let [mean, mean_square] = each!(2, i => sum_in_pairs(sums[i]) * share);
+        let variance = mean_square - mean * mean;
+        (most, plane) =
+            select_unpredictable(variance > most, (variance, (axis, origin + mean)), (most, plane));
+    }
+    (most > 0.0).then_some(plane)
+}
+
+#[inline(always)]
+fn widest_axis<S: Simd, T: Float>(simd: S, part: &Part<T>, slots: Range<usize>) -> (usize, Extent) {
+    let mut widest = (0, Extent { low: 0.0, high: 0.0 });
+    for (axis, column) in part.columns.iter().enumerate() {
+        let extent = Extent::of(simd, column, slots.clone());
+        if extent.width() > widest.1.width() {
+            widest = (axis, extent);
         }
     }
     widest
 }
 
-/// Splits by value, which keeps identical points together and leaves cells nearly cubic.
+/// Splits by value, which keeps identical points together, unless one side would be empty.
 #[inline(always)]
-fn cut_at_midpoint<S: Simd, T: Float>(
+fn cut_at<S: Simd, T: Float>(
     simd: S,
     part: &mut Part<T>,
     slots: Range<usize>,
-    (axis, extent): (usize, Extent),
+    (axis, threshold): (usize, f64),
     tools: (&mut Misplaced, &Run),
 ) -> Option<Cut> {
-    let midpoint = extent.low + extent.width() / 2.0;
-    let threshold = if midpoint > extent.low { midpoint } else { extent.high };
     let middle = slots.start + part.count_below(simd, slots.clone(), axis, threshold);
     if middle == slots.start || middle == slots.end {
         return None;

@@ -5,9 +5,12 @@
 
 use std::ops::Range;
 
-use super::packet::Packet;
-use super::{Member, Node};
-use crate::simd::{F64s, Simd, SimdBase, bits};
+use arrayvec::ArrayVec;
+
+use super::packet::{Packet, Sight};
+use super::{DEEPEST, Member, Node};
+use crate::metric::Geometry;
+use crate::simd::{F64s, Simd, SimdBase, bits, each, outlined};
 
 /// What a walk does with the points that it reaches.
 pub trait Visitor<S: Simd> {
@@ -19,19 +22,25 @@ pub trait Visitor<S: Simd> {
     /// The largest key that each lane wants.
     fn limits(&self) -> F64s<S>;
 
-    /// Whether lanes that are outvoted at this node should still see their own child first.
-    fn keeps_own_order(&self, node: &Node) -> bool;
+    /// The lanes that should see their own child of this node first, even if they are outvoted.
+    fn keep_own_order(&self, node: &Node) -> u8;
 
-    fn points(&mut self, packet: &Packet<S>, tree: &Member, slots: Range<usize>, lanes: u8);
+    /// Those of `lanes` that may be offered a slot before `end`.
+    #[inline(always)]
+    fn before(&self, _packet: &Packet<S>, _end: usize, lanes: u8) -> u8 {
+        lanes
+    }
+
+    fn points<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8);
 
     /// As [`Visitor::points`], for identical points whose rows ascend.
-    fn copies(&mut self, packet: &Packet<S>, tree: &Member, slots: Range<usize>, lanes: u8);
+    fn copies<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8);
 
     /// Takes a node whole for some of `lanes`, whose limits it lies within, and returns those.
     fn absorb(
         &mut self,
         _tree: &Member,
-        _node: &Node,
+        _index: usize,
         _keys: (F64s<S>, F64s<S>),
         _lanes: u8,
     ) -> u8 {
@@ -58,30 +67,32 @@ pub struct Trail {
     pub points: usize,
 }
 
-/// Working memory for one walk after another.
-pub struct Walker<S: Simd> {
-    stack: Vec<Visit<S>>,
-    steps: usize,
-}
+/// Each level of a tree leaves at most two visits.
+type Stack<S> = ArrayVec<Visit<S>, { 2 * DEEPEST + 1 }>;
 
-impl<S: Simd> Walker<S> {
-    #[inline(always)]
-    pub fn new() -> Self {
-        Self { stack: Vec::with_capacity(15), steps: 0 }
-    }
-
-    #[inline(always)]
-    pub fn walk(&mut self, packet: &Packet<S>, tree: &Member, visitor: &mut impl Visitor<S>) {
-        let [keys] = packet.near_keys(tree, 0, packet.lanes);
-        self.stack.push(Visit { keys, index: 0, lanes: packet.lanes });
-        while let Some(mut visit) = self.stack.pop() {
-            visit.lanes &= bits(visit.keys.simd_le(visitor.limits()));
-            while visit.lanes != 0 {
-                visit = enter(packet, tree, visitor, visit, &mut self.stack);
-            }
-            self.steps += 1;
-            if self.steps.is_multiple_of(256) && packet.run.should_stop() {
-                self.stack.clear();
+/// Shows `visitor` the points that it might want. `steps` counts on from one walk to the next.
+#[inline(always)]
+pub fn walk<S: Simd, G: Geometry>(
+    sight: Sight<S, G>,
+    visitor: &mut impl Visitor<S>,
+    steps: &mut usize,
+) {
+    let (mut stack, lanes) = (Stack::new(), sight.packet.lanes);
+    let [keys] = sight.near_keys(0, lanes);
+    stack.push(Visit { keys, index: 0, lanes });
+    while let Some(mut visit) = stack.pop() {
+        visit.lanes &= bits(visit.keys.simd_le(visitor.limits()));
+        if visit.lanes == 0 {
+            continue;
+        }
+        while visit.lanes != 0 {
+            visit = enter(sight, visitor, visit, &mut stack);
+        }
+        *steps += sight.queries.len();
+        if *steps >= 1 << 12 {
+            *steps = 0;
+            if sight.packet.run.should_stop() {
+                return;
             }
         }
     }
@@ -89,42 +100,47 @@ impl<S: Simd> Walker<S> {
 
 /// Visits a node. Returns the child to go on with, and leaves any other on the stack.
 #[inline(always)]
-fn enter<S: Simd>(
-    packet: &Packet<S>,
-    tree: &Member,
+fn enter<S: Simd, G: Geometry>(
+    sight: Sight<S, G>,
     visitor: &mut impl Visitor<S>,
     visit: Visit<S>,
-    stack: &mut Vec<Visit<S>>,
+    stack: &mut Stack<S>,
 ) -> Visit<S> {
     let (Visit { keys, index, mut lanes }, nothing) = (visit, Visit { lanes: 0, ..visit });
-    let node = &tree.nodes[index];
+    let node = &sight.tree.nodes[index];
     visitor.entered(index);
     if visitor.absorbs() {
-        let far = packet.far_keys(tree, index);
+        let far = sight.far_keys(index);
         let inside = lanes & bits(far.simd_le(visitor.limits()));
         if inside != 0 {
-            lanes &= !visitor.absorb(tree, node, (keys, far), inside);
+            lanes &= !visitor.absorb(sight.tree, index, (keys, far), inside);
             if lanes == 0 {
                 return nothing;
             }
         }
     }
     if node.copies != 0 {
-        crate::simd::outlined!(packet.simd, visitor.copies(packet, tree, node.slots(), lanes));
+        outlined!(sight.simd, visitor.copies(sight, node.slots(), lanes));
         return nothing;
     }
     let Some(child) = node.children(index) else {
-        visitor.points(packet, tree, node.slots(), lanes);
+        visitor.points(sight, node.slots(), lanes);
         return nothing;
     };
     if let Some(pivot) = node.pivot() {
-        crate::simd::outlined!(packet.simd, visitor.copies(packet, tree, pivot..pivot + 1, lanes));
+        outlined!(sight.simd, visitor.copies(sight, pivot..pivot + 1, lanes));
     }
 
-    let (keys, limits) = (packet.near_keys::<2>(tree, child, lanes), visitor.limits());
-    let [low, high] = crate::simd::each!(2, side => {
-        Visit { keys: keys[side], index: child + side, lanes: lanes & bits(keys[side].simd_le(limits)) }
+    let (keys, limits) = (sight.near_keys::<2>(child, lanes), visitor.limits());
+    let [mut low, high] = each!(2, side => {
+        let lanes = lanes & bits(keys[side].simd_le(limits));
+        Visit { keys: keys[side], index: child + side, lanes }
     });
+    low.lanes = visitor.before(
+        sight.packet,
+        sight.tree.nodes.get(child).map_or(0, |node| node.end as usize),
+        low.lanes,
+    );
     if high.lanes == 0 {
         return low;
     }
@@ -132,14 +148,15 @@ fn enter<S: Simd>(
         return high;
     }
     let torn = low.lanes & high.lanes;
-    let for_low = torn & bits(packet.coordinates[node.axis as usize].simd_lt(node.threshold));
+    let for_low = torn & bits(sight.queries[node.axis as usize].simd_lt(node.threshold));
     let low_first = 2 * for_low.count_ones() >= torn.count_ones();
     let (mut first, second, outvoted) =
         if low_first { (low, high, torn & !for_low) } else { (high, low, for_low) };
     // A lane that is led away from its own side gathers poor neighbours and prunes little.
-    if outvoted != 0 && visitor.keeps_own_order(node) {
-        stack.push(Visit { lanes: outvoted, ..first });
-        first.lanes &= !outvoted;
+    let apart = outvoted & visitor.keep_own_order(node);
+    if apart != 0 {
+        stack.push(Visit { lanes: apart, ..first });
+        first.lanes &= !apart;
     }
     stack.push(second);
     first

@@ -1,22 +1,25 @@
-//! The two ways to take a leaf: a vector of points for each query, or each point for all queries.
+//! Taking a leaf for one query after another, each with a collector of its own.
 
 use std::ops::Range;
 
-use super::packet::{Packet, VECTORS};
+use arrayvec::ArrayVec;
+
+use super::block::VECTORS;
+use super::packet::{Packet, Sight};
 use super::walk::Visitor;
 use super::{BLOCK, Forest, Member, Node, Queries};
-use crate::collect::{Collector, Network, Refiner, Source, offer_copies};
-use crate::metric::{Padded, Scale};
+use crate::collect::{Collector, Group, Own, Refiner, Source, offer_copies};
+use crate::metric::{Geometry, Padded, Scale};
 use crate::pool::lock;
 use crate::simd::{
-    F64s, LANES, Select, Simd, SimdBase, bits, counting, each, mask, ones, outlined, u32x8,
+    F64s, LANES, Select, Simd, SimdBase, SimdMask, bits, counting, each, mask, one_by_one, ones,
+    outlined, u32x8,
 };
 
-/// Gives each lane a collector of its own.
 pub struct EachLane<'a, S: Simd, C> {
     forest: &'a Forest<'a>,
     prototype: &'a C,
-    collectors: Vec<C>,
+    collectors: ArrayVec<C, LANES>,
     limits: F64s<S>,
     /// One for each collector, unless keys are exact.
     refiners: Vec<Refiner>,
@@ -28,14 +31,14 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
     pub fn new(simd: S, forest: &'a Forest, prototype: &'a C) -> Self {
         let (limits, point) =
             (F64s::splat(simd, 0.0), (!forest.exact).then(|| Padded::new(forest.metric.dim())));
-        Self { forest, prototype, collectors: vec![], limits, refiners: vec![], point }
+        Self { forest, prototype, collectors: ArrayVec::new(), limits, refiners: vec![], point }
     }
 
     #[inline(always)]
     pub fn begin(&mut self, packet: &mut Packet<S>, queries: &Queries) {
         let count = packet.lanes.count_ones() as usize;
-        if self.collectors.len() < count {
-            self.collectors.resize_with(count, || self.prototype.clone());
+        while self.collectors.len() < count {
+            self.collectors.push(self.prototype.clone());
         }
         for lane in 0..count {
             self.collectors[lane].begin(packet.queries[lane] as usize);
@@ -79,6 +82,13 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
             mask(simd, 1 << lane).select(F64s::splat(simd, self.limit(lane)), self.limits);
     }
 
+    /// The first slot that a lane may be offered.
+    #[inline(always)]
+    fn first_slot(&self, packet: &Packet<S>, lane: usize) -> usize {
+        let later_only = !C::NARROWS && self.forest.filter.own == Own::LaterSlots;
+        if later_only { packet.queries[lane] as usize + 1 } else { 0 }
+    }
+
     #[inline(always)]
     fn note(&self, points: usize, lanes: u8) {
         if let Some(trail) = self.forest.trail {
@@ -87,23 +97,25 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
     }
 
     #[inline(always)]
-    fn block(
+    fn block<G: Geometry>(
         &mut self,
-        packet: &Packet<S>,
-        tree: &Member,
-        (start, count): (usize, usize),
+        sight: Sight<S, G>,
+        (start, present): (usize, u32),
         lane: usize,
     ) {
+        let Sight { packet, tree, .. } = sight;
         let (simd, limit, query) = (packet.simd, self.limit(lane), packet.queries[lane] as usize);
-        let keys = packet.keys_of_block(tree, start, lane);
+        let keys = sight.keys_of_block(start, lane);
         let passed = u32::from_le_bytes(each!(VECTORS, i => bits(keys[i].simd_le(limit))));
-        let wanted = passed & (u32::MAX >> (BLOCK - count));
+        let wanted = passed & present;
         if wanted == 0 {
             return;
         }
         let (collector, wanted, filter) =
             (&mut self.collectors[lane], wanted.to_le_bytes(), &self.forest.filter);
-        if let (Some(refiner), Some(point)) = (self.refiners.get_mut(lane), &mut self.point) {
+        if !G::PLAIN
+            && let (Some(refiner), Some(point)) = (self.refiners.get_mut(lane), &mut self.point)
+        {
             outlined!(simd, {
                 for i in 0..VECTORS {
                     refiner.pending.push(
@@ -151,37 +163,49 @@ impl<S: Simd, C: Collector> Visitor<S> for EachLane<'_, S, C> {
     }
 
     #[inline(always)]
-    fn keeps_own_order(&self, _: &Node) -> bool {
-        C::NARROWS
+    fn keep_own_order(&self, _: &Node) -> u8 {
+        if C::NARROWS { u8::MAX } else { 0 }
     }
 
     #[inline(always)]
-    fn points(&mut self, packet: &Packet<S>, tree: &Member, slots: Range<usize>, lanes: u8) {
+    fn points<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8) {
         for start in slots.clone().step_by(BLOCK) {
             let count = BLOCK.min(slots.end - start);
-            for lane in ones(lanes) {
-                self.block(packet, tree, (start, count), lane);
+            for lane in ones(self.before(sight.packet, start + count, lanes)) {
+                let skipped = self.first_slot(sight.packet, lane).saturating_sub(start);
+                self.block(sight, (start, u32::MAX >> (BLOCK - count) & u32::MAX << skipped), lane);
             }
             self.note(count, lanes);
         }
     }
 
     #[inline(always)]
-    fn copies(&mut self, packet: &Packet<S>, tree: &Member, slots: Range<usize>, lanes: u8) {
-        let (simd, rows) = (packet.simd, (&tree.rows[slots.clone()], tree.base));
-        for lane in ones(lanes) {
+    fn before(&self, packet: &Packet<S>, end: usize, lanes: u8) -> u8 {
+        if C::NARROWS || self.forest.filter.own != Own::LaterSlots {
+            return lanes;
+        }
+        let firsts = u32x8::load_array(packet.simd, packet.queries) + 1;
+        lanes & firsts.simd_lt(end as u32).to_bitmask() as u8
+    }
+
+    #[inline(always)]
+    fn copies<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8) {
+        let Sight { packet, tree, .. } = sight;
+        let simd = packet.simd;
+        for lane in ones(self.before(packet, slots.end, lanes)) {
+            let rows = &tree.rows[slots.start.max(self.first_slot(packet, lane))..slots.end];
             let key = match &mut self.point {
-                Some(point) => {
+                Some(point) if !G::PLAIN => {
                     Slots { packet, lane, tree, point }.distance(simd, slots.start as u32)
                 }
-                None => packet.keys_of_block(tree, slots.start, lane)[0][0],
+                _ => sight.keys_of_block(slots.start, lane)[0][0],
             };
             let collector = &mut self.collectors[lane];
             offer_copies(
                 simd,
                 collector,
                 key,
-                rows,
+                Group { rows, base: tree.base, memo: None },
                 (&self.forest.filter, packet.queries[lane] as usize),
             );
             if let Some(refiner) = self.refiners.get_mut(lane) {
@@ -196,15 +220,16 @@ impl<S: Simd, C: Collector> Visitor<S> for EachLane<'_, S, C> {
     fn absorb(
         &mut self,
         tree: &Member,
-        node: &Node,
+        index: usize,
         (near, far): (F64s<S>, F64s<S>),
         lanes: u8,
     ) -> u8 {
-        let (rows, mut absorbed) = (&tree.rows[node.slots()], 0);
+        let rows = &tree.rows[tree.nodes[index].slots()];
+        let (group, mut absorbed) =
+            (Group { rows, base: tree.base, memo: tree.memos.get(index) }, 0);
         for lane in ones(lanes) {
             absorbed |=
-                u8::from(self.collectors[lane].absorb(near[lane], far[lane], rows, tree.base))
-                    << lane;
+                u8::from(self.collectors[lane].absorb(near[lane], far[lane], group)) << lane;
         }
         absorbed
     }
@@ -239,6 +264,18 @@ impl<P: Simd> Source for Slots<'_, P> {
     }
 
     #[inline(always)]
+    fn distances<S: Simd>(&mut self, simd: S, slots: &[u32], wanted: u8) -> F64s<S> {
+        one_by_one(
+            F64s::splat(simd, 0.0),
+            wanted,
+            #[inline(always)]
+            |lane| self.distance(simd, slots[lane]),
+        )
+    }
+}
+
+impl<P: Simd> Slots<'_, P> {
+    #[inline(always)]
     fn distance<S: Simd>(&mut self, simd: S, slot: u32) -> f64 {
         let Self { packet, tree, .. } = *self;
         match tree.given {
@@ -248,97 +285,5 @@ impl<P: Simd> Source for Slots<'_, P> {
             None => tree.tree.read(slot as usize, self.point),
         }
         packet.metric.between(simd, &packet.prepared[self.lane], self.point, packet.run)
-    }
-}
-
-/// Puts all lanes through one insertion network.
-pub struct AllLanes<'a, S: Simd> {
-    forest: &'a Forest<'a>,
-    pub network: Network<'a, S>,
-    /// The slots of a block that some lane wants, and their keys.
-    queue: Vec<(F64s<S>, usize)>,
-}
-
-impl<'a, S: Simd> AllLanes<'a, S> {
-    #[inline(always)]
-    pub fn new(simd: S, forest: &'a Forest, network: Network<'a, S>) -> Self {
-        Self { forest, network, queue: vec![(F64s::splat(simd, 0.0), 0); 2 * BLOCK] }
-    }
-
-    /// Returns the lanes that were allowed the point, and those that kept it.
-    #[inline(always)]
-    fn insert(
-        &mut self,
-        packet: &Packet<S>,
-        tree: &Member,
-        (keys, slot): (F64s<S>, usize),
-        lanes: u8,
-    ) -> (u8, u8) {
-        let (simd, position) = (packet.simd, tree.base + tree.rows[slot]);
-        let wanted = lanes & bits(keys.simd_le(self.network.limits));
-        let queries = u32x8::load_array(simd, packet.queries);
-        let allowed = self.forest.filter.of_pairs(queries, u32x8::splat(simd, position), wanted);
-        (allowed, bits(self.network.insert(simd, keys, position, mask(simd, allowed))))
-    }
-}
-
-impl<S: Simd> Visitor<S> for AllLanes<'_, S> {
-    #[inline(always)]
-    fn limits(&self) -> F64s<S> {
-        self.network.limits
-    }
-
-    #[inline(always)]
-    fn keeps_own_order(&self, node: &Node) -> bool {
-        node.slots().len() > crate::knob(0, 4 * BLOCK)
-    }
-
-    #[inline(always)]
-    fn points(&mut self, packet: &Packet<S>, tree: &Member, slots: Range<usize>, lanes: u8) {
-        let simd = packet.simd;
-        // The nearest point so far bounds a single neighbour even before it is inserted.
-        let single = self.network.k() == 1 && self.forest.filter.is_open();
-        let growth = if single { Network::<S>::SLACK } else { f64::NAN };
-        for start in slots.clone().step_by(BLOCK) {
-            let mut limits = mask(simd, lanes).select(self.network.limits, F64s::splat(simd, -1.0));
-            let (queue, mut queued) = (&mut self.queue[..2 * BLOCK], 0);
-            packet.for_each_slot(
-                tree,
-                start,
-                BLOCK.min(slots.end - start),
-                #[inline(always)]
-                |slot, keys| {
-                    queue[queued % (2 * BLOCK)] = (keys, slot);
-                    queued += usize::from((bits(keys.simd_le(limits)) != 0) & (slot < slots.end));
-                    let bound = keys * growth;
-                    limits = bound.simd_lt(limits).select(bound, limits);
-                },
-            );
-            for at in 0..queued {
-                self.insert(packet, tree, self.queue[at], lanes);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn copies(&mut self, packet: &Packet<S>, tree: &Member, slots: Range<usize>, mut lanes: u8) {
-        let mut keys = None;
-        packet.for_each_slot(
-            tree,
-            slots.start,
-            1,
-            #[inline(always)]
-            |_, slot_keys| keys = keys.or(Some(slot_keys)),
-        );
-        let Some(keys) = keys else { return };
-        for slot in slots {
-            lanes &= bits(keys.simd_le(self.network.limits));
-            if lanes == 0 {
-                break;
-            }
-            // A lane that turns one copy down would turn down all later rows.
-            let (allowed, kept) = self.insert(packet, tree, (keys, slot), lanes);
-            lanes &= kept | !allowed;
-        }
     }
 }

@@ -1,0 +1,133 @@
+//! The k nearest under a metric that a tree's norm ranks alike, but for rounding.
+//!
+//! The tree lists the k + 1 nearest in its own coordinates, at the speed of an exact norm, and
+//! the first k are measured. If the runner-up is beyond the reach of the farthest of those, so is
+//! every other point, and the list is the answer. Any other query is searched again with care.
+
+use super::search::Search;
+use crate::answer::{self, Neighbours, Searcher};
+use crate::collect::PerQuery;
+use crate::metric::{Padded, Scale};
+use crate::points::Points;
+use crate::pool::Run;
+use crate::simd::{F64s, LANES, Simd, SimdBase, dispatch, each};
+use crate::{Result, memory};
+
+/// The answers of some consecutive queries, and the points that positions stand for.
+struct Task<'a> {
+    first: usize,
+    k: usize,
+    positions: &'a mut [isize],
+    distances: &'a mut [f64],
+    /// The points of each part, as they were given.
+    parts: &'a [Points<'a>],
+}
+
+impl Search<'_> {
+    /// The `k` nearest, from a search on keys of this `scale`.
+    pub fn nearest_by_shortlist(
+        &mut self,
+        k: usize,
+        scale: Scale,
+        run: &Run,
+    ) -> Result<Neighbours> {
+        self.exact = Some(scale);
+        let shortlists = answer::nearest(self, k + 1, PerQuery::UNBOUNDED, run)?;
+        self.exact = None;
+
+        let (len, metric) = (self.queries() * k, self.index.metric());
+        let mut nearest = Neighbours { ids: memory::zeroed(len)?, distances: memory::zeroed(len)? };
+        let parts: Vec<_> = self.members().filter_map(|(.., given)| given).collect();
+        let (queries, gauge) = (self.queries_in_trees(), self.gauge());
+        let step = ((1 << 13) / (k * metric.dim())).max(1);
+        let answers = nearest.ids.chunks_mut(step * k).zip(nearest.distances.chunks_mut(step * k));
+        let doubtful = run.map(answers.enumerate(), |(number, (positions, distances))| {
+            let first = number * step;
+            let listed = shortlists.ids[first * (k + 1)..].chunks_exact(k + 1);
+            positions
+                .chunks_exact_mut(k)
+                .zip(listed)
+                .for_each(|(to, from)| to.copy_from_slice(&from[..k]));
+            let mut task = Task { first, k, positions, distances, parts: &parts };
+            dispatch!(run.level, simd => task.measure(simd, self, run));
+            task.sort();
+            let in_doubt = |&(query, distances): &(usize, &[f64])| {
+                let runner_up = shortlists.distances[query * (k + 1) + k];
+                runner_up <= gauge.with_error(queries.errors[query]).reach(distances[k - 1])
+                    && runner_up.is_finite()
+            };
+            let lists = (first..).zip(task.distances.chunks_exact(k));
+            Ok(lists.filter(in_doubt).map(|(query, _)| query as u32).collect::<Vec<_>>())
+        })?;
+        drop(shortlists);
+        nearest.fill(self, Some(&doubtful.concat()), (k, PerQuery::UNBOUNDED), run)?;
+        Ok(nearest)
+    }
+}
+
+/// The points that hold a position, and its row. `None` for an unfilled place.
+#[inline(always)]
+fn locate<'a>(parts: &[Points<'a>], position: isize) -> Option<(Points<'a>, usize)> {
+    let mut row = position as usize;
+    for &points in parts {
+        match row.checked_sub(points.len()) {
+            Some(rest) => row = rest,
+            None => return Some((points, row)),
+        }
+    }
+    None
+}
+
+impl Task<'_> {
+    #[inline(always)]
+    fn measure<S: Simd>(&mut self, simd: S, search: &Search, run: &Run) {
+        let (metric, queries, k) = (search.index.metric(), search.points(), self.k);
+        let entries = |at: usize| locate(self.parts, *self.positions.get(at)?);
+        if let Some(sphere) = metric.sphere() {
+            // Two coordinates would leave a vector nearly empty, so pairs go side by side.
+            let mut owners = (self.first..).flat_map(|query| std::iter::repeat_n(query, k));
+            for (part, distances) in self.distances.chunks_mut(LANES).enumerate() {
+                let (mut pairs, mut unfilled) = ([[0.0; 4]; LANES], [f64::INFINITY; LANES]);
+                for (lane, query) in (0..distances.len()).zip(&mut owners) {
+                    if let Some((points, row)) = entries(part * LANES + lane) {
+                        let ([a, b], [c, d]) = (queries.place(query), points.place(row));
+                        (pairs[lane], unfilled[lane]) = ([a, b, c, d], 0.0);
+                    }
+                }
+                let [a, b, c, d] =
+                    each!(4, i => F64s::load_array(simd, each!(LANES, lane => pairs[lane][i])));
+                let measured = sphere.between([a, b], [c, d]) + F64s::load_array(simd, unfilled);
+                distances.iter_mut().zip(measured.to_array()).for_each(|(to, from)| *to = from);
+            }
+            return;
+        }
+        let (mut query, mut point) = (Padded::new(metric.dim()), Padded::new(metric.dim()));
+        for (number, distances) in self.distances.chunks_exact_mut(k).enumerate() {
+            metric.prepare(simd, queries, self.first + number, &mut query);
+            for (at, distance) in (number * k..).zip(distances) {
+                entries(at + LANES).inspect(|(points, row)| points.prefetch(*row));
+                *distance = f64::INFINITY;
+                if let Some((points, row)) = entries(at) {
+                    metric.prepare(simd, points, row, &mut point);
+                    *distance = metric.between(simd, &query, &point, run);
+                }
+            }
+        }
+    }
+
+    /// Puts each list in order, which most already are.
+    fn sort(&mut self) {
+        let lists =
+            self.distances.chunks_exact_mut(self.k).zip(self.positions.chunks_exact_mut(self.k));
+        for (distances, positions) in
+            lists.filter(|(distances, _)| !distances.is_sorted_by(|a, b| a < b))
+        {
+            let mut entries: Vec<_> =
+                distances.iter().map(|d| d.to_bits()).zip(positions.iter().copied()).collect();
+            entries.sort_unstable();
+            for (rank, (distance, position)) in entries.into_iter().enumerate() {
+                (distances[rank], positions[rank]) = (f64::from_bits(distance), position);
+            }
+        }
+    }
+}
