@@ -113,12 +113,15 @@ impl Neighbours {
 pub fn count(searcher: &impl Searcher, radii: PerQuery, run: &Run) -> Result<Vec<usize>> {
     radii.check("r", searcher.queries())?;
     let mut counts = memory::zeroed(searcher.queries())?;
-    searcher.search(None, &Count::new(radii, searcher.scale(), shared(&mut counts)), run)?;
+    searcher.search(None, &Count::new(radii.limits(searcher.scale()), shared(&mut counts)), run)?;
     Ok(counts)
 }
 
-/// Lists that pass a budget are counted before they are made, so that a result too large for
-/// memory is refused whole, and a large one is never held twice.
+/// Longer lists are counted before they are made, so that a result too large for memory is
+/// refused whole.
+pub const UNCOUNTED_ENTRIES: usize = 1 << 24;
+
+/// A large result is written in place once it is counted, and so is never held twice.
 pub fn within(
     searcher: &impl Searcher,
     radii: PerQuery,
@@ -127,25 +130,24 @@ pub fn within(
 ) -> Result<Neighbourhoods> {
     const UNKNOWN: usize = usize::MAX;
     radii.check("r", searcher.queries())?;
-    let (scale, Listing { with_distances, sorted }) = (searcher.scale(), listing);
+    let (limits, Listing { with_distances, sorted }) = (radii.limits(searcher.scale()), listing);
     let list = |only, sink| {
         searcher.search(
             only,
-            &Within::new(&Lists { radii, scale, with_distances, sorted, sink }, run),
+            &Within::new(&Lists { limits, with_distances, sorted, sink }, run),
             run,
         )
     };
 
     let mut lengths = memory::zeroed(searcher.queries())?;
     lengths.fill(UNKNOWN);
-    let (batches, room) =
-        (Mutex::new(Vec::new()), AtomicIsize::new(crate::knob(4, 1 << 24) as isize));
+    let (batches, room) = (Mutex::new(Vec::new()), AtomicIsize::new(UNCOUNTED_ENTRIES as isize));
     let counts = shared(&mut lengths);
     list(None, Sink::Batches { batches: &batches, room: &room, lengths: counts })?;
     let length = |query: u32| counts[query as usize].load(std::sync::atomic::Ordering::Relaxed);
     let skipped: Vec<u32> =
         (0..counts.len() as u32).filter(|&query| length(query) == UNKNOWN).collect();
-    searcher.search(Some(&skipped), &Count::new(radii, scale, counts), run)?;
+    searcher.search(Some(&skipped), &Count::new(limits, counts), run)?;
 
     let mut offsets = memory::zeroed(counts.len() + 1)?;
     (0..counts.len()).for_each(|query| offsets[query + 1] = offsets[query] + length(query as u32));

@@ -2,7 +2,7 @@
 
 use crate::simd::rank::{self, WIDTH};
 use crate::simd::{
-    F64s, LANES, Simd, SimdBase, bits, compress, first_lanes, mask, outlined, u32x8,
+    F64s, LANES, Simd, SimdBase, bits, compress, each, first_lanes, mask, outlined, u32x8,
 };
 use crate::{Error, Result, memory};
 
@@ -79,6 +79,39 @@ impl Candidates {
         if self.make_room(LANES) {
             self.len = self.write(simd, self.len, keys, points, wanted);
         }
+    }
+
+    /// As [`Candidates::push`], for several vectors. Without `keys`, they are left undefined.
+    #[inline(always)]
+    pub fn push_all<S: Simd, const N: usize>(
+        &mut self,
+        simd: S,
+        keys: Option<&[F64s<S>; N]>,
+        points: [u32x8<S>; N],
+        wanted: [u8; N],
+    ) {
+        if !self.make_room(N * LANES) {
+            return;
+        }
+        let mut count = 0;
+        let starts = each!(N, i => {
+            let start = count;
+            count += wanted[i].count_ones() as usize;
+            start
+        });
+        let room = &mut self.points[self.len..][..N * LANES];
+        for i in 0..N {
+            compress(simd, points[i], wanted[i]).store_slice(&mut room[starts[i]..][..LANES]);
+        }
+        if let Some(keys) = keys {
+            let room = &mut self.keys[self.len..][..N * LANES];
+            for i in 0..N {
+                keys[i]
+                    .compress(mask(simd, wanted[i]))
+                    .store_slice(&mut room[starts[i]..][..LANES]);
+            }
+        }
+        self.len += count;
     }
 
     #[inline(always)]

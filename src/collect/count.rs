@@ -3,16 +3,14 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{Collector, Group, PerQuery, weights_at};
-use crate::metric::Scale;
+use super::{Collector, Group, Limits, weights_at};
 use crate::pool::lock;
 use crate::simd::{F64s, Select, Simd, SimdBase, bits, mask, u32x8};
 
 /// The number of points within each query's radius.
 #[derive(Clone)]
 pub struct Count<'a> {
-    radii: PerQuery<'a>,
-    scale: Scale,
+    limits: Limits<'a>,
     counts: &'a [AtomicUsize],
     query: usize,
     limit: f64,
@@ -20,8 +18,8 @@ pub struct Count<'a> {
 }
 
 impl<'a> Count<'a> {
-    pub fn new(radii: PerQuery<'a>, scale: Scale, counts: &'a [AtomicUsize]) -> Self {
-        Self { radii, scale, counts, query: 0, limit: 0.0, count: 0 }
+    pub fn new(limits: Limits<'a>, counts: &'a [AtomicUsize]) -> Self {
+        Self { limits, counts, query: 0, limit: 0.0, count: 0 }
     }
 }
 
@@ -31,7 +29,7 @@ impl Collector for Count<'_> {
 
     #[inline(always)]
     fn begin(&mut self, query: usize) {
-        (self.query, self.limit, self.count) = (query, self.scale.limit(self.radii.get(query)), 0);
+        (self.query, self.limit, self.count) = (query, self.limits.get(query), 0);
     }
 
     #[inline(always)]

@@ -4,20 +4,10 @@ use crate::Result;
 use crate::error::ensure;
 use crate::simd::{LANES, Simd, SimdBase, SimdMask, ones, u32x8};
 
-/// A rule for queries that are the stored points themselves, query `i` being position `i`.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Own {
-    #[default]
-    Allowed,
-    Excluded,
-    /// Query `i` is slot `i` of the one tree instead, and the tree offers it only later slots. So
-    /// each pair is found once.
-    LaterSlots,
-}
-
 #[derive(Clone, Copy, Default)]
 pub struct Filter<'a> {
-    pub own: Own,
+    /// Whether query `i` is the point at position `i`, and must not be given itself.
+    pub excludes_own: bool,
     /// Any other condition on a query and a position.
     pub test: Option<&'a (dyn Fn(usize, u32) -> bool + Sync)>,
 }
@@ -30,25 +20,24 @@ impl Filter<'_> {
         len: usize,
         search: impl FnOnce(Filter) -> Result<R>,
     ) -> Result<R> {
-        let own = if excludes_own { Own::Excluded } else { Own::Allowed };
-        let Some(mask) = mask else { return search(Filter { own, test: None }) };
+        let Some(mask) = mask else { return search(Filter { excludes_own, test: None }) };
         ensure!(
             mask.len() == len,
             "where must have one value for each of the {len} points, not {}",
             mask.len()
         );
-        search(Filter { own, test: Some(&|_, position| mask[position as usize] != 0) })
+        search(Filter { excludes_own, test: Some(&|_, position| mask[position as usize] != 0) })
     }
 
     #[inline(always)]
     pub fn is_open(&self) -> bool {
-        self.own == Own::Allowed && self.test.is_none()
+        !self.excludes_own && self.test.is_none()
     }
 
     /// The `wanted` lanes in which the query may have the position.
     #[inline(always)]
     pub fn of_pairs<S: Simd>(&self, queries: u32x8<S>, positions: u32x8<S>, mut wanted: u8) -> u8 {
-        if self.own == Own::Excluded {
+        if self.excludes_own {
             wanted &= positions.simd_ne(queries).to_bitmask() as u8;
         }
         if self.test.is_some() && wanted != 0 {

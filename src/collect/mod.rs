@@ -16,7 +16,7 @@ mod within;
 pub use candidates::Candidates;
 pub use count::{Count, Histogram, Tally};
 pub use density::{Density, Kernel, KernelSum};
-pub use filter::{Filter, Own};
+pub use filter::Filter;
 pub use nearest::{Nearest, Table};
 pub use network::Network;
 pub use refine::{Refiner, Source};
@@ -26,6 +26,7 @@ use std::sync::atomic::AtomicU64;
 
 use crate::Result;
 use crate::error::ensure;
+use crate::metric::Scale;
 use crate::pool::{Run, ranges};
 use crate::simd::{F64s, LANES, Simd, SimdBase, each, first_lanes, u32x8};
 
@@ -44,6 +45,20 @@ pub trait Collector: Clone + Send + Sync {
 
     /// Takes the `wanted` lanes, whose keys were within the limit when it was last asked for.
     fn offer<S: Simd>(&mut self, simd: S, keys: F64s<S>, positions: u32x8<S>, wanted: u8);
+
+    /// As [`Collector::offer`], for several vectors.
+    #[inline(always)]
+    fn offer_all<S: Simd, const N: usize>(
+        &mut self,
+        simd: S,
+        keys: &[F64s<S>; N],
+        positions: [u32x8<S>; N],
+        wanted: [u8; N],
+    ) {
+        for i in 0..N {
+            self.offer(simd, keys[i], positions[i], wanted[i]);
+        }
+    }
 
     /// Brings the limit up to date after some offers.
     #[inline(always)]
@@ -97,7 +112,7 @@ pub enum PerQuery<'a> {
     Each(&'a [f64]),
 }
 
-impl PerQuery<'_> {
+impl<'a> PerQuery<'a> {
     /// No limit on any distance.
     pub const UNBOUNDED: Self = Self::Same(f64::INFINITY);
 
@@ -121,12 +136,30 @@ impl PerQuery<'_> {
         Ok(())
     }
 
-    #[inline(always)]
-    pub(crate) fn get(self, query: usize) -> f64 {
+    /// The largest key within each distance.
+    #[inline]
+    pub(crate) fn limits(self, scale: Scale) -> Limits<'a> {
         match self {
-            Self::Same(value) => value,
-            Self::Each(values) => values[query],
+            Self::Same(f64::INFINITY) => Limits { scale, each: &[], same: f64::INFINITY },
+            Self::Same(distance) => Limits { scale, each: &[], same: scale.limit(distance) },
+            Self::Each(each) => Limits { scale, each, same: 0.0 },
         }
+    }
+}
+
+/// The largest key of interest to each query.
+#[derive(Clone, Copy)]
+pub struct Limits<'a> {
+    pub scale: Scale,
+    /// The distance of each query, or nothing if all have the `same` limit.
+    each: &'a [f64],
+    same: f64,
+}
+
+impl Limits<'_> {
+    #[inline(always)]
+    fn get(&self, query: usize) -> f64 {
+        self.each.get(query).map_or(self.same, |&distance| self.scale.limit(distance))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicIsize, AtomicU64, Ordering::Relaxed};
 
 use super::sort::Sorter;
-use super::{Candidates, Collector, PerQuery};
+use super::{Candidates, Collector, Limits, PerQuery};
 use crate::memory;
 use crate::metric::Scale;
 use crate::pool::Run;
@@ -13,7 +13,7 @@ use crate::simd::{F64s, Simd, outlined, prefetch, u32x8};
 pub struct Table<'a> {
     pub k: usize,
     pub scale: Scale,
-    pub max_distance: PerQuery<'a>,
+    limits: Limits<'a>,
     /// The position that marks an unfilled place.
     pub missing: u32,
     distances: &'a [AtomicU64],
@@ -28,7 +28,7 @@ impl<'a> Table<'a> {
         (distances, positions): (&'a mut [f64], &'a mut [isize]),
     ) -> Self {
         let (distances, positions) = (memory::shared(distances), memory::shared(positions));
-        Self { k, scale, max_distance, missing, distances, positions }
+        Self { k, scale, limits: max_distance.limits(scale), missing, distances, positions }
     }
 
     /// The largest key that `query` may be given. Answers will be written soon, so it also
@@ -38,10 +38,7 @@ impl<'a> Table<'a> {
         let Row { distances, positions } = self.row(query);
         prefetch(distances);
         prefetch(positions);
-        match self.max_distance.get(query) {
-            f64::INFINITY => f64::INFINITY,
-            distance => self.scale.limit(distance),
-        }
+        self.limits.get(query)
     }
 
     #[inline(always)]
@@ -133,6 +130,17 @@ impl Collector for Nearest<'_> {
     #[inline(always)]
     fn offer<S: Simd>(&mut self, simd: S, keys: F64s<S>, positions: u32x8<S>, wanted: u8) {
         self.found.push(simd, keys, positions, wanted);
+    }
+
+    #[inline(always)]
+    fn offer_all<S: Simd, const N: usize>(
+        &mut self,
+        simd: S,
+        keys: &[F64s<S>; N],
+        positions: [u32x8<S>; N],
+        wanted: [u8; N],
+    ) {
+        self.found.push_all(simd, Some(keys), positions, wanted);
     }
 
     #[inline(always)]

@@ -4,16 +4,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicIsize, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::sort::Sorter;
-use super::{Candidates, Collector, Group, PerQuery};
-use crate::metric::Scale;
+use super::{Candidates, Collector, Group, Limits};
 use crate::pool::{Run, lock};
 use crate::simd::{F64s, Simd, outlined, u32x8};
 use crate::{Result, memory};
 
 /// What is asked of a search within a radius.
 pub struct Lists<'a> {
-    pub radii: PerQuery<'a>,
-    pub scale: Scale,
+    pub limits: Limits<'a>,
     pub with_distances: bool,
     pub sorted: bool,
     pub sink: Sink<'a>,
@@ -105,7 +103,7 @@ impl<'a> Within<'a> {
         memory::reserve(&mut batch.positions, found.len())?;
         memory::reserve(&mut batch.distances, if lists.with_distances { found.len() } else { 0 })?;
         if lists.sorted {
-            let sorted = self.sorter.sort(simd, found, lists.scale);
+            let sorted = self.sorter.sort(simd, found, lists.limits.scale);
             batch.positions.extend(sorted.entries().map(|(index, _)| found.points()[index]));
             if lists.with_distances {
                 batch.distances.extend(sorted.entries().map(|(_, distance)| distance));
@@ -117,7 +115,7 @@ impl<'a> Within<'a> {
                 batch.distances.extend_from_slice(found.keys());
                 batch.distances[start..]
                     .iter_mut()
-                    .for_each(|key| *key = lists.scale.distance(*key));
+                    .for_each(|key| *key = lists.limits.scale.distance(*key));
             }
         }
         batch.ends.push((query, batch.positions.len()));
@@ -134,8 +132,7 @@ impl Collector for Within<'_> {
         let skipped =
             matches!(self.lists.sink, Sink::Batches { room, .. } if room.load(Relaxed) < 0);
         self.query = (!skipped).then_some(query);
-        self.limit =
-            if skipped { f64::NAN } else { self.lists.scale.limit(self.lists.radii.get(query)) };
+        self.limit = if skipped { f64::NAN } else { self.lists.limits.get(query) };
         self.found.clear();
     }
 
@@ -147,6 +144,22 @@ impl Collector for Within<'_> {
     #[inline(always)]
     fn offer<S: Simd>(&mut self, simd: S, keys: F64s<S>, positions: u32x8<S>, wanted: u8) {
         self.found.push(simd, keys, positions, wanted);
+    }
+
+    #[inline(always)]
+    fn offer_all<S: Simd, const N: usize>(
+        &mut self,
+        simd: S,
+        keys: &[F64s<S>; N],
+        positions: [u32x8<S>; N],
+        wanted: [u8; N],
+    ) {
+        self.found.push_all(
+            simd,
+            (self.lists.with_distances || self.lists.sorted).then_some(keys),
+            positions,
+            wanted,
+        );
     }
 
     #[inline(always)]

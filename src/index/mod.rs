@@ -8,6 +8,7 @@ mod auto;
 mod change;
 mod gather;
 mod outline;
+mod pairs;
 mod query;
 mod search;
 mod segment;

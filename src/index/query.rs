@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use super::search::Search;
-use super::{Index, Kind, Part, Request};
+use super::{Index, Kind, Request};
 use crate::answer::{self, Listing, Neighbourhoods, Neighbours, Smoothing};
-use crate::collect::{Own, PerQuery};
+use crate::collect::PerQuery;
 use crate::error::ensure;
 use crate::points::Points;
 use crate::pool::Run;
-use crate::{Error, Result, memory};
+use crate::{Result, memory};
 
 impl Index {
     /// The `k` nearest points within `max_distance`. An unfilled place holds an infinite
@@ -65,31 +65,6 @@ impl Index {
     /// How many points [`Index::within`] would list.
     pub fn count(&self, request: Request, radii: PerQuery, run: &Run) -> Result<Vec<usize>> {
         answer::count(&Search::new(self, request, run)?, radii, run)
-    }
-
-    /// Each two ids of a tree that are within `radius` of each other, the lower first, end to end.
-    pub fn pairs(&self, radius: f64, run: &Run) -> Result<Vec<isize>> {
-        PerQuery::Same(radius).check("r", 0)?;
-        let index = self.compacted(run)?;
-        let Some(Part { segment, .. }) = index.parts.first() else { return Ok(Vec::new()) };
-        let Some(tree) = segment.tree() else {
-            return Err(Error::Invalid("only a tree can list pairs".into()));
-        };
-        let rows = &tree.rows[..segment.len];
-        let points = index.read(&[(segment, rows)], run)?;
-        let mut search = Search::new(&index, Request::of(points.points(self.metric.dim())), run)?;
-        search.own = Own::LaterSlots;
-        let Neighbourhoods { offsets, ids: later, .. } =
-            answer::within(&search, PerQuery::Same(radius), Listing::default(), run)?;
-        let mut pairs = memory::zeroed::<isize>(2 * later.len())?;
-        answer::for_each_list(&offsets, pairs.as_chunks_mut::<2>().0, run, |slot, pairs| {
-            let row = rows[slot] as isize;
-            for (pair, &other) in pairs.iter_mut().zip(&later[offsets[slot]..]) {
-                *pair = [row.min(other), row.max(other)];
-            }
-        })?;
-        index.name(&mut pairs, run)?;
-        Ok(pairs)
     }
 
     /// For each of the ascending `radii`, the pairs of a query and a point that are within it and

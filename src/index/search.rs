@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Index, Part, Structure};
 use crate::Result;
 use crate::answer::Searcher;
-use crate::collect::{Collector, Filter, Own};
+use crate::collect::{Collector, Filter};
 use crate::error::ensure;
 use crate::metric::{Embedded, Gauge, Inspector, Scale};
 use crate::points::{Points, Store};
@@ -42,8 +42,7 @@ pub struct Search<'a> {
     /// The queries, if they had to be wrapped or read out of the index.
     owned: Option<Store>,
     /// The id of each query, if they are the live points.
-    pub own_ids: Vec<i64>,
-    pub own: Own,
+    own_ids: Vec<i64>,
     embedded: Option<Embedded>,
     /// The scale of the keys, if collectors take them in place of reference distances.
     pub exact: Option<Scale>,
@@ -55,15 +54,15 @@ impl<'a> Search<'a> {
     pub fn new(index: &'a Index, request: Request<'a>, run: &Run) -> Result<Self> {
         let metric = index.metric();
         let mut tiny = index.parts.iter().any(|part| part.segment.tiny);
-        let (owned, own_ids, own) = match request.points {
+        let (owned, own_ids) = match request.points {
             Some(points) => {
                 index.check_columns(points)?;
                 let wrapped = metric.wrap(points, run)?;
                 let points = wrapped.as_ref().map_or(points, |wrapped| wrapped.points(points.dim));
                 tiny |= Inspector::new(metric, points, "X", run).inspect_all()?;
-                (wrapped, Vec::new(), Own::Allowed)
+                (wrapped, Vec::new())
             }
-            None => index.rows(run).map(|rows| (Some(rows.points), rows.ids, Own::Excluded))?,
+            None => index.rows(run).map(|rows| (Some(rows.points), rows.ids))?,
         };
         let is_tree = index.blueprint.shape(metric).is_some();
         let exact = metric.exact_scale(tiny).filter(|_| is_tree);
@@ -72,7 +71,6 @@ impl<'a> Search<'a> {
             request,
             owned,
             own_ids,
-            own,
             embedded: None,
             exact,
             trail: None,
@@ -114,6 +112,12 @@ impl<'a> Search<'a> {
     pub fn gauge(&self) -> Gauge {
         let error = self.index.parts.iter().map(|part| part.segment.error).fold(0.0, f64::max);
         self.index.metric.gauge().with_error(error)
+    }
+
+    #[inline]
+    pub fn forest<'b>(&'b self, members: &'b [tree::Member], filter: Filter<'b>) -> Forest<'b> {
+        let (metric, exact, gauge) = (self.index.metric(), self.exact.is_some(), self.gauge());
+        Forest { members, metric, space: metric.space(), exact, gauge, filter, trail: self.trail }
     }
 
     fn check_filters(&self) -> Result<()> {
@@ -179,12 +183,13 @@ impl<'a> Search<'a> {
     #[inline]
     fn filtered(&self, search: impl FnOnce(Filter) -> Result<()>) -> Result<()> {
         let (positions, Request { mask, groups, .. }) = (self.positions(), self.request);
-        let own_in_place = self.own != Own::Excluded || self.own_ids.len() == positions;
+        let excludes_own = self.request.points.is_none();
+        let own_in_place = !excludes_own || self.own_ids.len() == positions;
         if own_in_place && self.index.len() == positions && mask.is_none() && groups.is_none() {
-            return search(Filter { own: self.own, test: None });
+            return search(Filter { excludes_own, test: None });
         }
         search(Filter {
-            own: Own::Allowed,
+            excludes_own: false,
             test: Some(&|query, position| self.admits(query, position)),
         })
     }
@@ -241,17 +246,7 @@ impl Searcher for Search<'_> {
                 return Scans { members: &scans, metric, filter }
                     .search(given, only, collector, run);
             }
-            let (exact, gauge) = (self.exact.is_some(), self.gauge());
-            Forest {
-                members: &trees,
-                metric,
-                space: metric.space(),
-                exact,
-                gauge,
-                filter,
-                trail: self.trail,
-            }
-            .search(self.queries_in_trees(), only, collector, run)
+            self.forest(&trees, filter).search(self.queries_in_trees(), only, collector, run)
         })
     }
 }

@@ -11,8 +11,10 @@ pub trait Geometry: Copy {
     /// Whether searches are sure to be exact, so that no reference distance is needed.
     const PLAIN: bool;
 
-    /// Runs `kernel`, unless no norm bounds the metric.
-    fn run<S: Simd, R>(self, simd: S, kernel: impl FnMut(Space) -> R) -> Option<R>;
+    /// Whether a norm bounds the metric. If not, no kernel may be run.
+    fn has_norm(self) -> bool;
+
+    fn run<S: Simd, R>(self, simd: S, kernel: impl FnMut(Space) -> R) -> R;
 }
 
 /// Euclidean space of `DIM` open axes.
@@ -23,19 +25,29 @@ impl<const DIM: usize> Geometry for Plain<DIM> {
     const PLAIN: bool = true;
 
     #[inline(always)]
-    fn run<S: Simd, R>(self, _: S, mut kernel: impl FnMut(Space) -> R) -> Option<R> {
-        Some(kernel(Space { norm: Norm::Euclidean, dim: DIM, periods: &[] }))
+    fn has_norm(self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn run<S: Simd, R>(self, _: S, mut kernel: impl FnMut(Space) -> R) -> R {
+        kernel(Space { norm: Norm::Euclidean, dim: DIM, periods: &[] })
     }
 }
 
-impl Geometry for Option<Space<'_>> {
+impl Geometry for Option<&Space<'_>> {
     const PLAIN: bool = false;
 
     #[inline(always)]
-    fn run<S: Simd, R>(self, simd: S, mut kernel: impl FnMut(Space) -> R) -> Option<R> {
-        let space = self?;
+    fn has_norm(self) -> bool {
+        self.is_some()
+    }
+
+    #[inline(always)]
+    fn run<S: Simd, R>(self, simd: S, mut kernel: impl FnMut(Space) -> R) -> R {
+        let Some(space) = self else { unreachable!("kernels need a norm") };
         let open = |norm| Space { norm, dim: space.dim, periods: &[] };
-        Some(match (space.norm, space.periods) {
+        match (space.norm, space.periods) {
             (Norm::Euclidean, []) => outlined!(simd, kernel(open(Norm::Euclidean))),
             (Norm::Manhattan, []) => outlined!(simd, kernel(open(Norm::Manhattan))),
             (Norm::Chebyshev, []) => outlined!(simd, kernel(open(Norm::Chebyshev))),
@@ -45,8 +57,8 @@ impl Geometry for Option<Space<'_>> {
                     kernel(Space { norm: Norm::Euclidean, dim: 3, periods: &[x, y, z] })
                 )
             }
-            _ => outlined!(simd, kernel(space)),
-        })
+            _ => outlined!(simd, kernel(*space)),
+        }
     }
 }
 

@@ -189,6 +189,7 @@ impl<'a> Run<'a> {
                 {
                     scope.spawn(move |_| {
                         work(&|_| ());
+                        workers::linger();
                         drop(booking);
                     });
                 }

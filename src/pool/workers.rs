@@ -3,8 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::AcqRel, Ordering::Acquire};
 use std::thread::Thread;
+use std::time::Instant;
 
 use arc_swap::ArcSwapOption;
+use rayon::Yield;
+
+use super::SPIN;
 
 /// Swapped without a lock, since a `fork` could strand one.
 static CURRENT: ArcSwapOption<Workers> = ArcSwapOption::const_empty();
@@ -38,6 +42,17 @@ impl Workers {
         booked.fetch_add(1, AcqRel);
         Some(Booking { workers: self, booked, caller: std::thread::current() })
     }
+}
+
+/// Keeps this worker awake for a moment, since a call's next step or the next call often follows
+/// sooner than a sleeping thread can be woken.
+pub fn linger() {
+    rayon::spawn(|| {
+        let since = Instant::now();
+        while rayon::yield_now() == Some(Yield::Idle) && since.elapsed() < SPIN {
+            std::thread::yield_now();
+        }
+    });
 }
 
 /// Frees a worker and wakes the caller when dropped.

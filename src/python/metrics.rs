@@ -56,7 +56,7 @@ impl Callback for Callable {
             let points = (PyArray1::from_slice(py, query), PyArray1::from_slice(py, point));
             let distance = self.function.bind(py).call(points, Some(self.params.bind(py)))?;
             distance.extract().map_err(|_| {
-                PyTypeError::new_err(format!("metric must return a number, not {distance:?}"))
+                PyTypeError::new_err(format!("Custom distance function must accept two vectors and return a float. It returned {distance:?}"))
             })
         })?)
     }

@@ -46,6 +46,8 @@ pub struct SparseScan {
     /// Where each list starts. With more columns than entries, columns share lists.
     starts: Vec<usize>,
     postings: Vec<Posting>,
+    /// The columns that so many rows have that they are also kept whole, in ascending order.
+    common: Vec<(u32, Vec<f64>)>,
     longest_row: usize,
 }
 
@@ -88,8 +90,21 @@ impl SparseScan {
             }
         }
         starts.pop();
+        let mut common = Vec::new();
+        for list in starts.windows(2).map(|ends| &postings[ends[0]..ends[1]]) {
+            if let Some(&Posting { column, .. }) =
+                list.get(list.len() / 2).filter(|_| 5 * list.len() > keys.len())
+            {
+                let mut values = memory::zeroed(keys.len())?;
+                list.iter()
+                    .filter(|posting| posting.column == column)
+                    .for_each(|posting| values[posting.row as usize] = posting.value);
+                common.push((column, values));
+            }
+        }
+        common.sort_unstable_by_key(|&(column, _)| column);
         let longest_row = (0..rows.len()).map(|row| rows.row(row).len()).max().unwrap_or(0);
-        Ok(Self { metric, norm, rows, keys, starts, postings, longest_row })
+        Ok(Self { metric, norm, rows, keys, starts, postings, common, longest_row })
     }
 
     /// The number of points.
@@ -146,6 +161,12 @@ impl SparseScan {
     #[inline(always)]
     fn overlap(&self, query: &[Entry], overlaps: &mut [f64], term: impl Fn(f64, f64) -> f64) {
         for entry in query {
+            if let Ok(at) = self.common.binary_search_by_key(&entry.column, |&(column, _)| column) {
+                for (overlap, &value) in overlaps.iter_mut().zip(&self.common[at].1) {
+                    *overlap += term(entry.value, value);
+                }
+                continue;
+            }
             let list = entry.column as usize & (self.starts.len() - 2);
             for posting in &self.postings[self.starts[list]..self.starts[list + 1]] {
                 if posting.column == entry.column {
@@ -202,10 +223,10 @@ impl Searcher for Search<'_> {
             run,
             |(collector, refiner, overlaps, packer), query| {
                 let entries = self.queries.row(query);
-                match scan.norm {
+                dispatch!(run.level, _simd => match scan.norm {
                     Norm::Euclidean => scan.overlap(entries, overlaps, |a, b| 2.0 * a * b),
                     _ => scan.overlap(entries, overlaps, |a, b| a.abs() + b.abs() - (a - b).abs()),
-                }
+                });
                 let share =
                     1.0 - (4 * (entries.len() + scan.longest_row) + 32) as f64 * f64::EPSILON;
                 let (own_key, mut source) =

@@ -8,7 +8,8 @@ use crate::simd::{F64s, LANES, Mask, Simd, SimdBase, bits, each, mask, ones};
 /// The vectors in a [`BLOCK`].
 pub const VECTORS: usize = BLOCK / LANES;
 
-const FEW_AXES: usize = 3;
+/// With up to this many axes, a block fits in registers.
+pub const FEW_AXES: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Block<'a, T> {
@@ -79,7 +80,6 @@ impl<'a, T: Float> Block<'a, T> {
         let limits = (limits * slack + f64::MIN_POSITIVE).to_array();
         let mut near = [mask(queries[0].simd, 0); VECTORS];
         if space.dim <= FEW_AXES {
-            // The whole block fits in registers.
             let points =
                 each!(FEW_AXES, axis => self.load(queries[0].simd, axis.min(space.dim - 1)));
             for lane in ones(lanes) {

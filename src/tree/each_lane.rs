@@ -5,15 +5,14 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::block::VECTORS;
-use super::packet::{Packet, Sight};
+use super::packet::{Found, Packet, Sight};
 use super::walk::Visitor;
 use super::{BLOCK, Forest, Member, Node, Queries};
-use crate::collect::{Collector, Group, Own, Refiner, Source, offer_copies};
+use crate::collect::{Collector, Group, Refiner, Source, offer_copies};
 use crate::metric::{Geometry, Padded, Scale};
 use crate::pool::lock;
 use crate::simd::{
-    F64s, LANES, Select, Simd, SimdBase, SimdMask, bits, counting, each, mask, one_by_one, ones,
-    outlined, u32x8,
+    F64s, LANES, Select, Simd, SimdBase, counting, each, mask, one_by_one, ones, outlined, u32x8,
 };
 
 pub struct EachLane<'a, S: Simd, C> {
@@ -21,6 +20,8 @@ pub struct EachLane<'a, S: Simd, C> {
     prototype: &'a C,
     collectors: ArrayVec<C, LANES>,
     limits: F64s<S>,
+    /// From each lane to the present block. Keys stay 0 if no norm bounds the metric.
+    found: [Found<S>; LANES],
     /// One for each collector, unless keys are exact.
     refiners: Vec<Refiner>,
     point: Option<Padded>,
@@ -31,7 +32,15 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
     pub fn new(simd: S, forest: &'a Forest, prototype: &'a C) -> Self {
         let (limits, point) =
             (F64s::splat(simd, 0.0), (!forest.exact).then(|| Padded::new(forest.metric.dim())));
-        Self { forest, prototype, collectors: ArrayVec::new(), limits, refiners: vec![], point }
+        Self {
+            forest,
+            prototype,
+            collectors: ArrayVec::new(),
+            limits,
+            found: [Found { keys: [limits; VECTORS], within: 0 }; LANES],
+            refiners: vec![],
+            point,
+        }
     }
 
     #[inline(always)]
@@ -82,13 +91,6 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
             mask(simd, 1 << lane).select(F64s::splat(simd, self.limit(lane)), self.limits);
     }
 
-    /// The first slot that a lane may be offered.
-    #[inline(always)]
-    fn first_slot(&self, packet: &Packet<S>, lane: usize) -> usize {
-        let later_only = !C::NARROWS && self.forest.filter.own == Own::LaterSlots;
-        if later_only { packet.queries[lane] as usize + 1 } else { 0 }
-    }
-
     #[inline(always)]
     fn note(&self, points: usize, lanes: u8) {
         if let Some(trail) = self.forest.trail {
@@ -97,34 +99,18 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
     }
 
     #[inline(always)]
-    fn block<G: Geometry>(
-        &mut self,
-        sight: Sight<S, G>,
-        (start, present): (usize, u32),
-        lane: usize,
-    ) {
-        let Sight { packet, tree, .. } = sight;
-        let (simd, limit, query) = (packet.simd, self.limit(lane), packet.queries[lane] as usize);
-        let keys = sight.keys_of_block(start, lane);
-        let passed = u32::from_le_bytes(each!(VECTORS, i => bits(keys[i].simd_le(limit))));
-        let wanted = passed & present;
-        if wanted == 0 {
-            return;
-        }
-        let (collector, wanted, filter) =
-            (&mut self.collectors[lane], wanted.to_le_bytes(), &self.forest.filter);
+    fn block<G: Geometry>(&mut self, sight: Sight<S, G>, start: usize, lane: usize) {
+        let Sight { simd, packet, tree, .. } = sight;
+
+        let (collector, Found { keys, within }) = (&mut self.collectors[lane], &self.found[lane]);
+        let mut wanted = within.to_le_bytes();
+        let (filter, query) = (&self.forest.filter, packet.queries[lane] as usize);
         if !G::PLAIN
             && let (Some(refiner), Some(point)) = (self.refiners.get_mut(lane), &mut self.point)
         {
             outlined!(simd, {
-                for i in 0..VECTORS {
-                    refiner.pending.push(
-                        simd,
-                        keys[i],
-                        counting(simd, (start + i * LANES) as u32),
-                        wanted[i],
-                    );
-                }
+                let slots = each!(VECTORS, i => counting(simd, (start + i * LANES) as u32));
+                refiner.pending.push_all(simd, Some(keys), slots, wanted);
                 refiner.drain(
                     simd,
                     collector,
@@ -134,15 +120,11 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
             });
         } else {
             let rows = &tree.rows[start..][..BLOCK];
-            for i in 0..VECTORS {
-                let positions = u32x8::from_slice(simd, &rows[i * LANES..][..LANES]) + tree.base;
-                collector.offer(
-                    simd,
-                    keys[i],
-                    positions,
-                    filter.of_points(query, positions, wanted[i]),
-                );
+            let positions = each!(VECTORS, i => u32x8::from_slice(simd, &rows[i * LANES..][..LANES]) + tree.base);
+            if !filter.is_open() {
+                wanted = each!(VECTORS, i => filter.of_points(query, positions[i], wanted[i]));
             }
+            collector.offer_all(simd, keys, positions, wanted);
             collector.settle(simd);
         }
         if C::NARROWS {
@@ -171,34 +153,26 @@ impl<S: Simd, C: Collector> Visitor<S> for EachLane<'_, S, C> {
     fn points<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8) {
         for start in slots.clone().step_by(BLOCK) {
             let count = BLOCK.min(slots.end - start);
-            for lane in ones(self.before(sight.packet, start + count, lanes)) {
-                let skipped = self.first_slot(sight.packet, lane).saturating_sub(start);
-                self.block(sight, (start, u32::MAX >> (BLOCK - count) & u32::MAX << skipped), lane);
+
+            let block = (start, u32::MAX >> (BLOCK - count));
+            for lane in ones(sight.keys_of_block(block, (&self.limits, lanes), &mut self.found)) {
+                self.block(sight, start, lane);
             }
             self.note(count, lanes);
         }
     }
 
     #[inline(always)]
-    fn before(&self, packet: &Packet<S>, end: usize, lanes: u8) -> u8 {
-        if C::NARROWS || self.forest.filter.own != Own::LaterSlots {
-            return lanes;
-        }
-        let firsts = u32x8::load_array(packet.simd, packet.queries) + 1;
-        lanes & firsts.simd_lt(end as u32).to_bitmask() as u8
-    }
-
-    #[inline(always)]
     fn copies<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8) {
-        let Sight { packet, tree, .. } = sight;
-        let simd = packet.simd;
-        for lane in ones(self.before(packet, slots.end, lanes)) {
-            let rows = &tree.rows[slots.start.max(self.first_slot(packet, lane))..slots.end];
+        let Sight { simd, packet, tree, .. } = sight;
+        let rows = &tree.rows[slots.clone()];
+        sight.keys_of_block((slots.start, 1), (&self.limits, lanes), &mut self.found);
+        for lane in ones(lanes) {
             let key = match &mut self.point {
                 Some(point) if !G::PLAIN => {
                     Slots { packet, lane, tree, point }.distance(simd, slots.start as u32)
                 }
-                _ => sight.keys_of_block(slots.start, lane)[0][0],
+                _ => self.found[lane].keys[0][0],
             };
             let collector = &mut self.collectors[lane];
             offer_copies(

@@ -72,7 +72,7 @@ impl<T: Float> Fitter<'_, T> {
             _ if node.slots().len() > 1 << 12 && self.run.should_stop() => {}
             (Shape::Ball, _, Some(space), _) => {
                 let points = (node.slots(), node.pivot());
-                specialised!(Some(space), true, geometry => geometry.run(simd, #[inline(always)] |space| {
+                specialised!(Some(&space), true, geometry => geometry.run(simd, #[inline(always)] |space| {
                     balltree::fit(simd, space, &self.columns[..space.dim], points.clone(), region)
                 }));
             }

@@ -11,6 +11,7 @@ mod each_lane;
 mod fit;
 mod order;
 mod packet;
+mod pairs;
 mod partition;
 mod search;
 mod split;
@@ -20,6 +21,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
+pub use pairs::Pairs;
 pub use partition::Extent;
 pub use search::{Forest, Member, Queries};
 use serde::{Deserialize, Serialize};

@@ -5,10 +5,12 @@ use smallvec::{SmallVec, smallvec};
 use super::block::{Block, VECTORS};
 use super::order::Homed;
 use super::{Member, Queries, Shape};
-use crate::metric::{Geometry, Metric, Padded};
+use crate::metric::{Geometry, Metric, Padded, Space};
 use crate::points::{Float, typed};
 use crate::pool::Run;
-use crate::simd::{F64s, LANES, Simd, SimdBase, each, first_lanes, one_by_one, ones, outlined};
+use crate::simd::{
+    F64s, LANES, Simd, SimdBase, bits, each, first_lanes, one_by_one, ones, outlined,
+};
 use crate::{balltree, kdtree};
 
 pub struct Packet<'a, S: Simd> {
@@ -19,7 +21,7 @@ pub struct Packet<'a, S: Simd> {
     pub queries: [u32; LANES],
     pub lanes: u8,
     /// A vector for each axis of the embedded space.
-    coordinates: SmallVec<[F64s<S>; 16]>,
+    coordinates: SmallVec<[F64s<S>; 4]>,
     /// Each lane's query, ready for the reference distance. Empty until that is needed.
     pub prepared: Vec<Padded>,
 }
@@ -53,6 +55,19 @@ impl<'a, S: Simd> Packet<'a, S> {
         }
     }
 
+    /// Whether no point within `limits` of a query can be nearer the other way round the box.
+    #[inline(always)]
+    pub fn is_clear_of_walls(&self, space: &Space, limits: F64s<S>) -> bool {
+        let mut clear = self.lanes;
+        for (&coordinates, &period) in
+            self.coordinates.iter().zip(space.periods).filter(|(_, period)| period.is_finite())
+        {
+            let to_wall = coordinates.min(-coordinates + period) - 4.0 * f64::EPSILON * period;
+            clear &= bits(space.norm.term(to_wall.max(0.0)).simd_gt(limits));
+        }
+        clear == self.lanes
+    }
+
     #[inline(always)]
     fn near_by_reference(&self, tree: &Member, index: usize, lanes: u8) -> F64s<S> {
         /// A callback may well work in float32.
@@ -71,7 +86,14 @@ impl<'a, S: Simd> Packet<'a, S> {
     }
 }
 
-/// One tree as a packet sees it. Without a norm, every key of a point is 0.
+/// The keys from one query to a block of slots, and a bit for each that is within its limit.
+#[derive(Clone, Copy)]
+pub struct Found<S: Simd> {
+    pub keys: [F64s<S>; VECTORS],
+    pub within: u32,
+}
+
+/// One tree as a packet sees it. Without a norm, no key of a point is computed.
 #[derive(Clone, Copy)]
 pub struct Sight<'a, S: Simd, G> {
     pub simd: S,
@@ -91,52 +113,59 @@ impl<'a, S: Simd, G: Geometry> Sight<'a, S, G> {
     #[inline(always)]
     pub fn near_keys<const N: usize>(self, first: usize, lanes: u8) -> [F64s<S>; N] {
         let Self { simd, packet, tree, queries, geometry } = self;
-        let keys = geometry.run(
-            simd,
-            #[inline(always)]
-            |space| match tree.shape {
-                Shape::Box => kdtree::near_keys(space, queries, tree.regions, first),
-                Shape::Ball => balltree::near_keys(space, queries, tree.regions, first),
-            },
-        );
-        let Some(keys) = keys else {
+        if !geometry.has_norm() {
             return outlined!(
                 simd,
                 each!(N, i => packet.near_by_reference(tree, first + i, lanes))
             );
-        };
-        keys
+        }
+        geometry.run(
+            simd,
+            #[inline(always)]
+            move |space| match tree.shape {
+                Shape::Box => kdtree::near_keys(space, queries, tree.regions, first),
+                Shape::Ball => balltree::near_keys(space, queries, tree.regions, first),
+            },
+        )
     }
 
-    /// A key that none of a node's points is over.
+    /// A key that none of a node's points is over. The search must be exact.
     #[inline(always)]
     pub fn far_keys(self, index: usize) -> F64s<S> {
         let Self { simd, tree, queries, geometry, .. } = self;
-        let keys = geometry.run(
+        geometry.run(
             simd,
             #[inline(always)]
-            |space| match tree.shape {
+            move |space| match tree.shape {
                 Shape::Box => kdtree::far_keys(space, queries, tree.regions, index),
                 Shape::Ball => balltree::far_keys(space, queries, tree.regions, index),
             },
-        );
-        keys.unwrap_or(F64s::splat(simd, f64::INFINITY))
+        )
     }
 
-    /// The keys from one lane's query to a block of slots.
+    /// Writes the keys from each of `lanes` to a block of slots. Returns the lanes that have some
+    /// `present` slot within their limits.
     #[inline(always)]
-    pub fn keys_of_block(self, start: usize, lane: usize) -> [F64s<S>; VECTORS] {
+    pub fn keys_of_block(
+        self,
+        (start, present): (usize, u32),
+        (limits, lanes): (&F64s<S>, u8),
+        found: &mut [Found<S>; LANES],
+    ) -> u8 {
         let Self { simd, tree, queries, geometry, .. } = self;
-        let keys = geometry.run(
-            simd,
-            #[inline(always)]
-            |space| {
-                typed!(tree.columns, columns => {
-                    Block::new(columns, tree, start).keys_from(space, &queries[..space.dim], lane)
-                })
-            },
-        );
-        keys.unwrap_or([F64s::splat(simd, 0.0); VECTORS])
+        if !geometry.has_norm() {
+            found.iter_mut().for_each(|found| found.within = present);
+            return lanes;
+        }
+        geometry.run(simd, #[inline(always)] |space| typed!(tree.columns, columns => {
+            let (block, queries, mut takers) = (Block::new(columns, tree, start), &queries[..space.dim], 0);
+            for lane in ones(lanes).map(|lane| lane % LANES) {
+                let keys = block.keys_from(space, queries, lane);
+                let within = present & u32::from_le_bytes(each!(VECTORS, i => bits(keys[i].simd_le(limits[lane]))));
+                (found[lane], takers) = (Found { keys, within }, takers | u8::from(within != 0) << lane);
+            }
+            takers
+        }))
     }
 
     /// Calls `visit` with the place and the keys of each `present` slot of a block that is within

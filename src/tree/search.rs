@@ -6,10 +6,11 @@ use std::sync::atomic::AtomicU64;
 use super::order::Homed;
 use super::packet::{Packet, Sight};
 
+use super::block::FEW_AXES;
 use super::each_lane::EachLane;
 use super::walk::{Trail, Visitor, walk};
 use super::{Node, Shape, Tree};
-use crate::collect::{Collector, Filter, Network, Own};
+use crate::collect::{Collector, Filter, Network};
 use crate::metric::{Gauge, Metric, Space, specialised};
 use crate::points::{Floats, Points};
 use crate::pool::{Run, ranges};
@@ -92,9 +93,7 @@ impl Forest<'_> {
         for slab in ranges(count, SLAB) {
             let mut batch = memory::zeroed(slab.len())?;
             batch.iter_mut().zip(slab).for_each(|(entry, at)| *entry = unordered(at));
-            if self.filter.own != Own::LaterSlots {
-                batch = first.tree.order(queries.embedded, batch, run)?;
-            }
+            let batch = first.tree.order(queries.embedded, batch, run)?;
             run.for_each(
                 batch.chunks(self.queries_per_task(batch.len(), collector, run)),
                 |task| {
@@ -109,7 +108,7 @@ impl Forest<'_> {
 
     /// Enough to be worth waking a thread, by a rough guess at what a query costs.
     fn queries_per_task(&self, count: usize, collector: &impl Collector, run: &Run) -> usize {
-        const NANOSECONDS_PER_TASK: usize = 50_000;
+        const NANOSECONDS_PER_TASK: usize = 16_000;
         let tree = self.members[0].tree;
         let wanted = if collector.table().is_some() { collector.quota() } else { 64 };
         let points_seen =
@@ -133,9 +132,13 @@ impl Forest<'_> {
         let mut steps = 0;
         let mut each_lane = EachLane::new(simd, self, collector);
         let mut network = None;
-        let table = collector
-            .table()
-            .filter(|_| self.exact && self.trail.is_none() && task.len() > crate::knob(9, 1));
+        let table = collector.table().filter(|table| {
+            let largest_k = if self.metric.embedded_dim() > FEW_AXES { 64 } else { 32 };
+            self.exact
+                && self.trail.is_none()
+                && task.len() > 1
+                && table.k <= crate::knob(1, largest_k)
+        });
         for (number, group) in task.chunks(LANES).enumerate() {
             if run.has_failed() {
                 return;
@@ -144,10 +147,9 @@ impl Forest<'_> {
                 queries.embedded.prefetch(upcoming.query as usize);
             }
             packet.load(queries, group);
-            let spread = group[0].home.abs_diff(group[group.len() - 1].home) as usize;
-            let largest_k =
-                if spread <= crate::knob(2, 96) { crate::knob(1, 32) } else { crate::knob(10, 16) };
-            if let Some(table) = table.filter(|table| table.k <= largest_k) {
+            let close =
+                group[0].home.abs_diff(group[group.len() - 1].home) <= crate::knob(2, 160) as u32;
+            if let Some(table) = table.filter(|_| close || self.metric.embedded_dim() > FEW_AXES) {
                 let network = network.get_or_insert_with(
                     #[inline(always)]
                     || Network::new(simd, table, self.filter, run),
@@ -176,9 +178,21 @@ impl Forest<'_> {
     }
 
     #[inline(always)]
-    fn walk<S: Simd>(&self, packet: &Packet<S>, visitor: &mut impl Visitor<S>, steps: &mut usize) {
+    pub(super) fn walk<S: Simd>(
+        &self,
+        packet: &Packet<S>,
+        visitor: &mut impl Visitor<S>,
+        steps: &mut usize,
+    ) {
+        let mut space = self.space;
+        if let Some(space) = &mut space
+            && !space.periods.is_empty()
+            && packet.is_clear_of_walls(space, visitor.limits())
+        {
+            space.periods = &[];
+        }
         for tree in self.members {
-            specialised!(self.space, self.exact, geometry => {
+            specialised!(space.as_ref(), self.exact, geometry => {
                 outlined!(packet.simd, walk(Sight::new(packet, tree, geometry), visitor, steps))
             });
         }

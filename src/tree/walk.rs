@@ -25,10 +25,10 @@ pub trait Visitor<S: Simd> {
     /// The lanes that should see their own child of this node first, even if they are outvoted.
     fn keep_own_order(&self, node: &Node) -> u8;
 
-    /// Those of `lanes` that may be offered a slot before `end`.
+    /// Whether no lane wants a point of this node, however near.
     #[inline(always)]
-    fn before(&self, _packet: &Packet<S>, _end: usize, lanes: u8) -> u8 {
-        lanes
+    fn skips(&self, _packet: &Packet<S>, _node: &Node) -> bool {
+        false
     }
 
     fn points<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8);
@@ -108,6 +108,9 @@ fn enter<S: Simd, G: Geometry>(
 ) -> Visit<S> {
     let (Visit { keys, index, mut lanes }, nothing) = (visit, Visit { lanes: 0, ..visit });
     let node = &sight.tree.nodes[index];
+    if visitor.skips(sight.packet, node) {
+        return nothing;
+    }
     visitor.entered(index);
     if visitor.absorbs() {
         let far = sight.far_keys(index);
@@ -132,15 +135,10 @@ fn enter<S: Simd, G: Geometry>(
     }
 
     let (keys, limits) = (sight.near_keys::<2>(child, lanes), visitor.limits());
-    let [mut low, high] = each!(2, side => {
+    let [low, high] = each!(2, side => {
         let lanes = lanes & bits(keys[side].simd_le(limits));
         Visit { keys: keys[side], index: child + side, lanes }
     });
-    low.lanes = visitor.before(
-        sight.packet,
-        sight.tree.nodes.get(child).map_or(0, |node| node.end as usize),
-        low.lanes,
-    );
     if high.lanes == 0 {
         return low;
     }
