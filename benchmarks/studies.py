@@ -96,8 +96,8 @@ def growth(sized: Sized) -> Table:
     for dtype in ["float64", "float32"]:
         first = 0.0
         for n in [sized(1_000_000), sized(10_000_000)]:
-            # A new process starts with its peak at its present size.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+            # A new process has no freed memory to use again.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 time, held, peak = process.submit(build_once, n, dtype).result()
             first = first or time
             yield f"{n:,}", dtype, duration(time), times(time / first), times(held), times(peak)

@@ -62,10 +62,3 @@ pub use pool::{Progress, Run, Watcher, limit_threads, recent_thread_count, threa
 pub use simd::Level;
 pub use sparse::{SparseRows, SparseScan};
 pub use tree::Split;
-
-pub(crate) fn knob(i: usize, default: usize) -> usize {
-    static KNOBS: std::sync::LazyLock<[Option<usize>; 16]> = std::sync::LazyLock::new(|| {
-        std::array::from_fn(|i| std::env::var(format!("K{i}")).ok()?.parse().ok())
-    });
-    KNOBS[i].unwrap_or(default)
-}

@@ -8,8 +8,10 @@ use crate::simd::{LANES, Simd, SimdBase, SimdMask, ones, u32x8};
 pub struct Filter<'a> {
     /// Whether query `i` is the point at position `i`, and must not be given itself.
     pub excludes_own: bool,
+    /// A condition on a position that is the same for all queries.
+    pub keeps: Option<&'a (dyn Fn(u32) -> bool + Sync)>,
     /// Any other condition on a query and a position.
-    pub test: Option<&'a (dyn Fn(usize, u32) -> bool + Sync)>,
+    pub allows: Option<&'a (dyn Fn(usize, u32) -> bool + Sync)>,
 }
 
 impl Filter<'_> {
@@ -20,43 +22,48 @@ impl Filter<'_> {
         len: usize,
         search: impl FnOnce(Filter) -> Result<R>,
     ) -> Result<R> {
-        let Some(mask) = mask else { return search(Filter { excludes_own, test: None }) };
+        let filter = Filter { excludes_own, ..Filter::default() };
+        let Some(mask) = mask else { return search(filter) };
         ensure!(
             mask.len() == len,
             "where must have one value for each of the {len} points, not {}",
             mask.len()
         );
-        search(Filter { excludes_own, test: Some(&|_, position| mask[position as usize] != 0) })
+        search(Filter { keeps: Some(&|position| mask[position as usize] != 0), ..filter })
     }
 
     #[inline(always)]
     pub fn is_open(&self) -> bool {
-        !self.excludes_own && self.test.is_none()
+        !self.excludes_own && self.keeps.is_none() && self.allows.is_none()
     }
 
-    /// The `wanted` lanes in which the query may have the position.
+    /// The `wanted` lanes whose position `query` may be given.
     #[inline(always)]
-    pub fn of_pairs<S: Simd>(&self, queries: u32x8<S>, positions: u32x8<S>, mut wanted: u8) -> u8 {
-        if self.excludes_own {
-            wanted &= positions.simd_ne(queries).to_bitmask() as u8;
+    pub fn of_points<S: Simd>(&self, query: usize, positions: u32x8<S>, mut wanted: u8) -> u8 {
+        if let Some(keeps) = self.keeps {
+            wanted = passing(wanted, |lane| keeps(positions[lane]));
         }
-        if self.test.is_some() && wanted != 0 {
-            wanted = self.tested(&queries, &positions, wanted);
-        }
-        wanted
-    }
-
-    /// As [`Filter::of_pairs`], with one query in every lane.
-    #[inline(always)]
-    pub fn of_points<S: Simd>(&self, query: usize, positions: u32x8<S>, wanted: u8) -> u8 {
         self.of_pairs(u32x8::splat(positions.simd, query as u32), positions, wanted)
     }
 
-    #[inline(never)]
-    fn tested(&self, queries: &[u32; LANES], positions: &[u32; LANES], wanted: u8) -> u8 {
-        let passes = |&lane: &usize| {
-            self.test.is_none_or(|test| test(queries[lane] as usize, positions[lane]))
-        };
-        ones(wanted).filter(passes).fold(0, |passed, lane| passed | 1 << lane)
+    /// The `wanted` lanes whose query may be given `position`.
+    #[inline(always)]
+    pub fn of_queries<S: Simd>(&self, queries: u32x8<S>, position: u32, wanted: u8) -> u8 {
+        let kept = self.keeps.is_none_or(|keeps| keeps(position));
+        self.of_pairs(queries, u32x8::splat(queries.simd, position), wanted * u8::from(kept))
     }
+
+    #[inline(always)]
+    fn of_pairs<S: Simd>(&self, queries: u32x8<S>, positions: u32x8<S>, mut wanted: u8) -> u8 {
+        if self.excludes_own {
+            wanted &= positions.simd_ne(queries).to_bitmask() as u8;
+        }
+        let Some(allows) = self.allows else { return wanted };
+        passing(wanted, |lane| allows(queries[lane] as usize, positions[lane]))
+    }
+}
+
+#[inline(always)]
+fn passing(wanted: u8, passes: impl Fn(usize) -> bool) -> u8 {
+    ones(wanted).fold(0, |passed, lane| passed | u8::from(passes(lane % LANES)) << lane)
 }

@@ -122,9 +122,8 @@ impl<'a, S: Simd> Network<'a, S> {
             if !self.filter.is_open() {
                 let queries = u32x8::load_array(simd, self.queries);
                 for (keys, &position) in keys.iter_mut().zip(&self.positions[batch.clone()]) {
-                    let (position, wanted) =
-                        (u32x8::splat(simd, position), bits(keys.simd_lt(never)));
-                    *keys = mask(simd, self.filter.of_pairs(queries, position, wanted))
+                    let wanted = bits(keys.simd_lt(never));
+                    *keys = mask(simd, self.filter.of_queries(queries, position, wanted))
                         .select(*keys, never);
                 }
             }

@@ -31,33 +31,40 @@ impl Kind {
             return tree;
         }
         // A bad row is left for the build, which knows its number.
-        let probed =
-            points_measured(points, (metric, tree), k, &Run::new(run.threads).at_level(run.level));
-        let Ok(Some(measured)) = probed else { return Self::Scan };
+        let probed = probe(points, (metric, tree), k, &Run::new(run.threads).at_level(run.level));
+        let Ok(Some(Work { measured, growth })) = probed else { return Self::Scan };
         let (len, dim) = (len as f64, dim as f64);
-        // Nanoseconds for a query.
+        // Nanoseconds for a query, fitted to the timings of `benchmarks/studies.py`.
         let (in_tree, in_scan) = match tree {
-            Self::KdTree => (
-                measured * (dim + 8.0) * crate::knob(7, 100) as f64 / 1000.0,
-                2000.0 + len * (dim + 24.0) / 350.0,
-            ),
+            Self::KdTree => {
+                // Work that grows with the points is that of whole clusters. The queries of a
+                // packet share it, and the scan too leaves out the other clusters.
+                let scanned = if growth > 0.9 { measured.max(len / 64.0) } else { len };
+                let in_scan =
+                    3000.0 + (150.0 + 4.0 * dim) * k as f64 + scanned * (dim + 40.0) / 330.0;
+                (measured * (dim + 2.0) * (0.27 - 0.2 * growth), in_scan)
+            }
             _ => (3.0 * measured, len),
         };
-        if crate::knob(8, 0) == 1 {
-            eprintln!("measured {measured} tree {in_tree} scan {in_scan}");
-        }
         if in_tree < in_scan { tree } else { Self::Scan }
     }
 }
 
-/// Estimates how many points a tree on all of them would measure for a query, from how that
-/// number grows between two samples. `None` if the samples give no hope.
-fn points_measured(
+/// What a tree on all the points would do for a query.
+struct Work {
+    /// How many points it would measure.
+    measured: f64,
+    /// The power of the number of points with which that grows, from 0 to 1.
+    growth: f64,
+}
+
+/// Estimates the work from how it grows between two samples. `None` if they give no hope.
+fn probe(
     points: Points,
     (metric, kind): (&Metric, Kind),
     k: usize,
     run: &Run,
-) -> Result<Option<f64>> {
+) -> Result<Option<Work>> {
     let len = points.len();
     if len < 256 {
         return Ok(None);
@@ -77,7 +84,7 @@ fn points_measured(
         answer::nearest(&search, (k + 1).min(size), PerQuery::UNBOUNDED, run)?;
         Ok(lock(&trail).points as f64 / PROBES as f64)
     };
-    let large = (len / 16).clamp(len.min(1024), 1 << 15);
+    let large = (len / 16).max(1024).max((1 << 16) / points.dim).min(len).min(1 << 15);
     let small = large / 4;
     let in_small = measure(small)?;
     if small >= 1024 && in_small > 0.9 * small as f64 {
@@ -85,11 +92,9 @@ fn points_measured(
     }
     let in_large = measure(large)?;
     let growth = ((in_large / in_small).ln() / (large as f64 / small as f64).ln()).clamp(0.0, 1.0);
-    if crate::knob(8, 0) == 1 {
-        eprintln!("{small} {in_small} {large} {in_large} growth {growth}");
-    }
     // The exponent falls as the points come to fill their space.
-    Ok(Some(in_large * (len as f64 / large as f64).powf(growth * growth.sqrt())))
+    let measured = in_large * (len as f64 / large as f64).powf(growth * growth.sqrt());
+    Ok(Some(Work { measured, growth }))
 }
 
 fn sample(points: Points, rows: impl Iterator<Item = usize>) -> Store {

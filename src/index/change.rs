@@ -11,6 +11,9 @@ use crate::{Result, memory};
 
 /// A segment this small is merged with any that follows it.
 const SMALLEST: usize = 256;
+/// Each segment is at least this many times as large as all after it. A larger ratio means fewer
+/// segments to search, and more rebuilding.
+const RATIO: usize = 8;
 
 impl Index {
     /// This index with more points, whose ids count up from [`Index::next_id`].
@@ -74,7 +77,7 @@ impl Index {
     fn balanced(self, run: &Run) -> Result<Self> {
         let (mut later, mut first) = (0, None);
         for (number, part) in self.parts.iter().enumerate().rev() {
-            let outgrown = later > 0 && part.live < SMALLEST.max(crate::knob(6, 4) * later);
+            let outgrown = later > 0 && part.live < SMALLEST.max(RATIO * later);
             if outgrown || 4 * part.live < 3 * part.segment.len {
                 first = Some(number);
             }
@@ -87,7 +90,7 @@ impl Index {
     }
 
     fn merged_from(mut self, first: usize, run: &Run) -> Result<Self> {
-        let rows = self.gather(&self.parts[first..], |_| true, run)?;
+        let rows = self.gather(&self.parts[first..], run)?;
         self.parts.truncate(first);
         self.extended(rows, run)
     }

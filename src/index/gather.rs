@@ -16,7 +16,7 @@ pub struct Rows {
 impl Index {
     /// The live points.
     pub fn rows(&self, run: &Run) -> Result<Rows> {
-        self.gather(&self.parts, |_| true, run)
+        self.gather(&self.parts, run)
     }
 
     /// The ids of the live points.
@@ -47,17 +47,14 @@ impl Index {
         self.read(&runs.collect::<Vec<_>>(), run)
     }
 
-    /// The live points of `parts` whose ids pass `keep`.
-    pub(super) fn gather(
-        &self,
-        parts: &[Part],
-        keep: impl Fn(i64) -> bool,
-        run: &Run,
-    ) -> Result<Rows> {
+    /// The live points of `parts`.
+    pub(super) fn gather(&self, parts: &[Part], run: &Run) -> Result<Rows> {
         let mut chosen = Vec::new();
         for part in parts {
-            let rows = part.live_rows().filter(|&row| keep(part.segment.id(row)));
-            chosen.push((&*part.segment, memory::collect(part.live, rows.map(|row| row as u32))?));
+            chosen.push((
+                &*part.segment,
+                memory::collect(part.live, part.live_rows().map(|row| row as u32))?,
+            ));
         }
         let each = || {
             chosen

@@ -7,6 +7,7 @@
 mod auto;
 mod change;
 mod gather;
+mod mask;
 mod outline;
 mod pairs;
 mod query;
@@ -68,7 +69,7 @@ impl Blueprint {
 
     /// The most points in a leaf.
     pub fn leaf_size(&self) -> usize {
-        self.leaf_size.unwrap_or(crate::knob(5, 2 * BLOCK))
+        self.leaf_size.unwrap_or(2 * BLOCK)
     }
 
     /// The shape of the tree's nodes, or `None` if the points are scanned.

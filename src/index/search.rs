@@ -81,7 +81,11 @@ impl<'a> Search<'a> {
         }
         if request.mask.is_some() || request.groups.is_some() {
             search.check_filters()?;
-            search.narrow_to_mask(is_tree, run)?;
+        }
+        if let Some(mask) = request.mask
+            && let Some(narrowed) = index.narrowed(mask, search.queries(), run)?
+        {
+            (search.index, search.request.mask) = (Cow::Owned(narrowed), None);
         }
         Ok(search)
     }
@@ -141,56 +145,39 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Indexes the points that pass the mask, if that is quicker than stepping over the others.
-    fn narrow_to_mask(&mut self, is_tree: bool, run: &Run) -> Result<()> {
-        let Some(mask) = self.request.mask else { return Ok(()) };
-        let kept = mask
-            .chunks(255)
-            .map(|part| usize::from(part.iter().map(|&byte| u8::from(byte != 0)).sum::<u8>()))
-            .sum::<usize>();
-        let (kept, all, queries) = (kept as f64, self.index.len() as f64, self.queries() as f64);
-        // Rough times in nanoseconds. A filtered search goes `all / kept` times as far.
-        let (building, stepping) = match is_tree {
-            true => (3.0 * all + 40.0 * kept, 100.0 * queries * (all / kept.max(1.0) - 1.0)),
-            false => (16.0 * kept, queries * (all - kept)),
-        };
-        if building < stepping {
-            let rows = self.index.gather(&self.index.parts, |id| mask[id as usize] != 0, run)?;
-            self.index = Cow::Owned(
-                Index { parts: Vec::new(), ..(*self.index).clone() }.extended(rows, run)?,
-            );
-            self.request.mask = None;
-        }
-        Ok(())
+    /// Whether a position is live and passes the mask.
+    #[inline]
+    fn keeps(&self, position: u32) -> bool {
+        self.index.locate(position as usize).is_some_and(|(part, row)| {
+            part.is_live(row)
+                && self.request.mask.is_none_or(|mask| mask[part.segment.id(row) as usize] != 0)
+        })
     }
 
-    /// Whether a query may be given a position, by all but the rule for its own.
+    /// Whether a position is neither the query itself nor of its group.
     #[inline]
-    fn admits(&self, query: usize, position: u32) -> bool {
+    fn allows(&self, query: usize, position: u32) -> bool {
         let Some((part, row)) = self.index.locate(position as usize) else { return false };
-        let (id, own_id) = (part.segment.id(row), self.own_ids.get(query));
+        let id = part.segment.id(row);
         let own_group = |(stored, asked): (&[i64], Option<&[i64]>)| {
             stored[id as usize]
                 == asked.map_or_else(|| stored[self.own_ids[query] as usize], |asked| asked[query])
         };
-        part.is_live(row)
-            && own_id != Some(&id)
-            && self.request.mask.is_none_or(|mask| mask[id as usize] != 0)
-            && !self.request.groups.is_some_and(own_group)
+        self.own_ids.get(query) != Some(&id) && !self.request.groups.is_some_and(own_group)
     }
 
     /// Calls `search` with the filter.
     #[inline]
     fn filtered(&self, search: impl FnOnce(Filter) -> Result<()>) -> Result<()> {
-        let (positions, Request { mask, groups, .. }) = (self.positions(), self.request);
-        let excludes_own = self.request.points.is_none();
-        let own_in_place = !excludes_own || self.own_ids.len() == positions;
-        if own_in_place && self.index.len() == positions && mask.is_none() && groups.is_none() {
-            return search(Filter { excludes_own, test: None });
-        }
+        let (positions, Request { points, mask, groups }) = (self.positions(), self.request);
+        let (keeps, allows) =
+            (|position| self.keeps(position), |query, position| self.allows(query, position));
+        let all_live = self.index.len() == positions;
+        let own_in_place = points.is_none() && all_live && self.own_ids.len() == positions;
         search(Filter {
-            excludes_own: false,
-            test: Some(&|query, position| self.admits(query, position)),
+            excludes_own: own_in_place,
+            keeps: (mask.is_some() || !all_live).then_some(&keeps),
+            allows: (groups.is_some() || points.is_none() && !own_in_place).then_some(&allows),
         })
     }
 

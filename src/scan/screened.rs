@@ -11,6 +11,9 @@ use crate::simd::{F64s, Simd, outlined};
 /// Float codes are made afresh for each tile, which takes this many queries to repay.
 pub const FEWEST_FOR_FLOATS: usize = 6;
 
+/// Filtering every point before it is screened takes this many queries to repay.
+const FEWEST_TO_FILTER: usize = 24;
+
 /// One tile's pass over one scan.
 struct Pass<'a, 't, C> {
     scans: &'a Scans<'a>,
@@ -119,7 +122,7 @@ impl<C: Collector> Pass<'_, '_, C> {
             }
             let first = blocks.start + number * stretch;
             for block in first..blocks.end.min(first + stretch) {
-                let passed = self.block(simd, tier, cell, block)?;
+                let Some(passed) = self.block(simd, tier, cell, block)? else { continue };
                 seen += BLOCK;
                 if passed > 0 {
                     self.relieve(simd, cell);
@@ -157,9 +160,27 @@ impl<C: Collector> Pass<'_, '_, C> {
         }
     }
 
+    /// Returns how many points passed, unless the filter leaves none to try.
     #[inline(always)]
-    fn block<S: Simd>(&mut self, simd: S, tier: Tier, cell: &Cell, block: usize) -> Result<usize> {
+    fn block<S: Simd>(
+        &mut self,
+        simd: S,
+        tier: Tier,
+        cell: &Cell,
+        block: usize,
+    ) -> Result<Option<usize>> {
         let len = BLOCK.min(cell.len - (block - cell.blocks.start) * BLOCK);
+        let mut kept = u64::MAX >> (BLOCK - len);
+        if let Some(keeps) = self.scans.filter.keeps
+            && self.active.len() >= FEWEST_TO_FILTER
+        {
+            for (lane, row) in self.member.scan.rows(block)[..len].iter().enumerate() {
+                kept ^= u64::from(!keeps(self.member.base + row)) << lane;
+            }
+        }
+        if kept == 0 {
+            return Ok(None);
+        }
         let (words, terms) = match &self.member.scan.codes {
             Some(codes) if codes.tier == tier => codes.block(block),
             _ => {
@@ -183,11 +204,11 @@ impl<C: Collector> Pass<'_, '_, C> {
             refiners: &mut self.refiners,
             active: &self.active,
         };
-        Ok(screen(
+        Ok(Some(screen(
             simd,
-            Block { tier, words, terms, len, unit_length: 1.0 / cell.unit },
+            Block { tier, words, terms, len, kept, unit_length: 1.0 / cell.unit },
             &mut probes,
-        ))
+        )))
     }
 
     /// Measures some points of each query that has many pending, which lowers its bar.
@@ -201,8 +222,7 @@ impl<C: Collector> Pass<'_, '_, C> {
             let pending = self.refiners[at].pending.len();
             if pending > self.crowded[at].max(quota.saturating_sub(1)) {
                 self.refine(simd, at, quota == 0 || pending > HOARD + 8 * quota);
-                self.crowded[at] =
-                    2 * self.refiners[at].pending.len() + crate::knob(3, 2) * quota + 8;
+                self.crowded[at] = 2 * self.refiners[at].pending.len() + 2 * quota + 8;
                 self.bars[at] = Bar::new(
                     self.space.norm,
                     &self.probes[at],

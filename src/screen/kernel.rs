@@ -24,6 +24,8 @@ pub struct Block<'a> {
     pub terms: &'a Terms,
     /// How many lanes hold a point.
     pub len: usize,
+    /// A bit for each point that any query may be given.
+    pub kept: u64,
     /// The length of the cell's unit.
     pub unit_length: f64,
 }
@@ -202,7 +204,7 @@ fn admit<S: Simd>(
         let tests = f32x16::from_slice(simd, errors(v)).mul_add(-bar.slope, keys);
         passing |= tests.simd_le(bar.height).to_bitmask() << (v * WIDTH);
     }
-    passing &= u64::MAX >> (BLOCK - (block.len - first));
+    passing &= block.kept >> first;
     let count = passing.count_ones() as usize;
     while passing != 0 {
         let v = passing.trailing_zeros() as usize / WIDTH;

@@ -18,7 +18,7 @@ impl<S: Simd> Visitor<S> for Network<'_, S> {
     #[inline(always)]
     fn keep_own_order(&self, node: &Node) -> u8 {
         // Once a lane has some limit, sharing each visit saves more than its own order would.
-        if node.slots().len() > crate::knob(0, 4 * BLOCK) { self.unfilled } else { 0 }
+        if node.slots().len() > 4 * BLOCK { self.unfilled } else { 0 }
     }
 
     #[inline(always)]

@@ -132,13 +132,7 @@ impl Forest<'_> {
         let mut steps = 0;
         let mut each_lane = EachLane::new(simd, self, collector);
         let mut network = None;
-        let table = collector.table().filter(|table| {
-            let largest_k = if self.metric.embedded_dim() > FEW_AXES { 64 } else { 32 };
-            self.exact
-                && self.trail.is_none()
-                && task.len() > 1
-                && table.k <= crate::knob(1, largest_k)
-        });
+        let table = collector.table().filter(|_| self.exact && self.trail.is_none());
         for (number, group) in task.chunks(LANES).enumerate() {
             if run.has_failed() {
                 return;
@@ -147,9 +141,7 @@ impl Forest<'_> {
                 queries.embedded.prefetch(upcoming.query as usize);
             }
             packet.load(queries, group);
-            let close =
-                group[0].home.abs_diff(group[group.len() - 1].home) <= crate::knob(2, 160) as u32;
-            if let Some(table) = table.filter(|_| close || self.metric.embedded_dim() > FEW_AXES) {
+            if let Some(table) = table.filter(|table| self.suits_network(group, table.k)) {
                 let network = network.get_or_insert_with(
                     #[inline(always)]
                     || Network::new(simd, table, self.filter, run),
@@ -160,6 +152,17 @@ impl Forest<'_> {
                 self.walk(&packet, &mut each_lane, &mut steps);
                 each_lane.finish(&packet);
             }
+        }
+    }
+
+    /// Whether one network for the packet beats a list for each query. In few dimensions that
+    /// takes queries so close that they want the same points.
+    #[inline(always)]
+    fn suits_network(&self, group: &[Homed], k: usize) -> bool {
+        let [first, .., last] = group else { return false };
+        match self.metric.embedded_dim() {
+            ..=FEW_AXES => k <= 32 && first.home.abs_diff(last.home) <= 160,
+            _ => k <= 64,
         }
     }
 
