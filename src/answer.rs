@@ -54,6 +54,23 @@ pub struct Neighbourhoods {
     pub distances: Vec<f64>,
 }
 
+impl Neighbourhoods {
+    /// Puts each list in the order of its ids. There must be no distances.
+    pub fn sort_by_id(&mut self, run: &Run) -> Result<()> {
+        let (offsets, mut rest) = (&self.offsets, &mut *self.ids);
+        let step = ((offsets.len() - 1) << 14).div_ceil(rest.len().max(1)).max(1);
+        let parts = ranges(offsets.len() - 1, step).map(|lists| {
+            let ends = &offsets[lists.start..=lists.end];
+            (rest.split_off_mut(..ends[lists.len()] - ends[0]).unwrap_or_default(), ends)
+        });
+        run.for_each(parts, |(ids, ends)| {
+            ends.windows(2)
+                .for_each(|list| ids[list[0] - ends[0]..list[1] - ends[0]].sort_unstable());
+            Ok(())
+        })
+    }
+}
+
 /// A kernel, and the error allowed in a sum of it.
 #[derive(Clone, Copy)]
 #[expect(missing_docs)]
@@ -216,24 +233,4 @@ pub fn log_density(
     searcher.search(None, &Density::new(&job), run)?;
     log_sums.iter_mut().for_each(|log_sum| *log_sum -= log_volume);
     Ok(log_sums)
-}
-
-/// Shares the lists of some queries at a time among threads. `entries` are cut as the ids are.
-pub fn for_each_list<T: Send>(
-    offsets: &[usize],
-    mut entries: &mut [T],
-    run: &Run,
-    task: impl Fn(usize, &mut [T]) + Sync,
-) -> Result<()> {
-    let lists = offsets.len() - 1;
-    let step = (lists << 14).div_ceil(entries.len().max(1)).max(1);
-    let parts = ranges(lists, step)
-        .map(|lists| (entries.split_off_mut(..offsets[lists.end] - offsets[lists.start]), lists));
-    run.for_each(parts, |(entries, lists)| {
-        let (entries, start) = (entries.unwrap_or_default(), offsets[lists.start]);
-        lists.for_each(|list| {
-            task(list, &mut entries[offsets[list] - start..offsets[list + 1] - start])
-        });
-        Ok(())
-    })
 }

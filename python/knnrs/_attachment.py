@@ -1,6 +1,6 @@
 """Plain data to bytes and back, running no code: how a file holds an estimator.
 
-docs/estimators.md specifies the layout.
+docs/file-format.md specifies the layout.
 """
 
 import json

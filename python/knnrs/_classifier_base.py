@@ -122,6 +122,9 @@ class Classifier(ClassifierMixin, Supervised):
         float
         """
         predictions, truth = self.predict(X), np.asarray(y)
+        kinds = truth.dtype.kind + predictions.dtype.kind
+        if "U" in kinds and kinds.strip("U") in tuple("biuf"):
+            raise ValueError("y and the classes cannot be compared: one is text, the other numbers")
         if not _plainly_comparable(truth, predictions, self._labels[0].classes):
             return float(accuracy_score(y, predictions, sample_weight=sample_weight))
         # scikit-learn refuses most objects, and its checks can take longer than the search.

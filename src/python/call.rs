@@ -1,6 +1,7 @@
 //! Running the core without the GIL, while still answering Ctrl-C and showing progress.
 
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -70,17 +71,17 @@ impl<'py> Call<'py> {
 
 #[derive(Default)]
 struct Bar {
-    reports: usize,
+    first_report: Option<Instant>,
     widget: Option<Py<PyAny>>,
     shown: Progress,
 }
 
 impl Bar {
     fn show(&mut self, py: Python, description: &str, progress: Progress) -> PyResult<()> {
-        /// About a fifth of a second. A bar for less would only flicker.
-        const QUIET_REPORTS: usize = 5;
-        self.reports += 1;
-        if self.widget.is_none() && self.reports >= QUIET_REPORTS && progress.total > 0 {
+        /// A bar for less would only flicker.
+        const QUIET: Duration = Duration::from_millis(160);
+        let since = *self.first_report.get_or_insert_with(Instant::now);
+        if self.widget.is_none() && since.elapsed() >= QUIET && progress.total > 0 {
             let make = progress_bar(py)?.call_method1("get", (py.None(),))?;
             self.widget = (!make.is_none())
                 .then(|| make.call1((description, progress.total)))

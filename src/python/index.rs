@@ -375,15 +375,13 @@ impl Index {
         ascending: bool,
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, index) = (X.py(), self.snapshot());
-        let Neighbourhoods { offsets, mut ids, .. } =
+        let mut lists =
             self.within(&index, &Asked::new(0, Some(X), None, None)?, r, Listing::default())?;
         if ascending {
-            self.call(py, "query_radius", &index).run(|run| {
-                crate::answer::for_each_list(&offsets, &mut ids, run, |_, list| {
-                    list.sort_unstable()
-                })
-            })?;
+            let call = self.call(py, "query_radius", &index).brief(lists.ids.len() < 1 << 10);
+            call.run(|run| lists.sort_by_id(run))?;
         }
+        let Neighbourhoods { offsets, ids, .. } = lists;
         // Sharing one object among all uses of an id halves the time and the memory.
         let shared = if ids.len() as i64 > 2 * index.next_id() { index.next_id() } else { 0 };
         let objects =

@@ -177,5 +177,6 @@ impl Tree {
             + size_of_val(&*self.regions)
             + size_of_val(&*self.rows)
             + self.columns.bytes().len()
+            + self.slots.load().as_ref().map_or(0, |slots| size_of_val(&slots[..]))
     }
 }
