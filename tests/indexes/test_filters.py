@@ -67,6 +67,37 @@ def test_both_filters_on_the_stored_points(metric, d):
         check_all(index, X, ranking, [5], where=where, groups=(group, group))
 
 
+@pytest.mark.simd
+@each_index
+@pytest.mark.parametrize("d", [3, 20])
+@pytest.mark.parametrize("m", [1, 23, 24, 300])
+@pytest.mark.parametrize("share", [0.003, 0.05, 0.9])
+def test_a_mask_on_a_changed_index(build, d, m, share):
+    """The kept points get an index of their own if they are few for the number of queries."""
+    X, Q = draw(noise, 1100, m, d)
+    X[:1000] = X[:1000].astype("float32")
+    index = build(X[:1000].astype("float32"))
+    index.remove(range(0, 1000, 3))  # enough for a rebuild, after which ids are not positions
+    index.add(X[1000:])
+    index.remove([*range(1, 200, 3), 1050])
+    where, live = seeded(share).random(1100) < share, np.isin(range(1100), index.ids)
+    where[[0, 1, 1050, 1099]] = True  # only the last is live
+    check_all(index, Q, Ranking(distances(X, Q), where & live), [1, 7], where=where)
+
+
+@each_index
+def test_a_sparse_mask_and_groups_on_the_stored_points_of_a_changed_index(build):
+    X, _ = draw(decimal_lattice, 400, 0, 3)
+    index = build(X[:370])
+    index.add(X[370:])
+    index.remove(range(0, 400, 9))
+    ids, where, group = index.ids, np.arange(400) % 20 == 0, np.arange(400) % 3
+    table, kept = distances(X[ids], X[ids]), where[ids] & others(len(ids))
+    check_all(index, None, Ranking(table, kept, ids, 400), [1, 30], where=where)
+    ranking = Ranking(table, kept & (group[ids] != group[ids, None]), ids, 400)
+    check_all(index, None, ranking, [1, 30], where=where, groups=(group, None))
+
+
 @each_index
 @pytest.mark.parametrize(
     "labels",

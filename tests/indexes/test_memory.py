@@ -70,6 +70,9 @@ def ask_for_too_much(name):
     ]:
         with pytest.raises(MemoryError):
             call()
+    if name != "BruteForce":
+        with pytest.raises(MemoryError):
+            index._pairs(0.5)
     return index.query(X[:3])[1].tolist()
 
 

@@ -55,6 +55,22 @@ def test_stored_rows_as_queries_with_a_filter(metric):
     check_sparse(scan, None, Ranking(table, others(90) & where), where)
 
 
+@pytest.mark.simd
+@pytest.mark.parametrize("metric", SparseScan.valid_metrics)
+def test_common_columns_that_share_a_list_with_others(metric):
+    """With more columns than entries, those a large power of two apart have one list."""
+    columns = np.sort([first + 2**14 * step for first in [0, 1, 2] for step in range(4)])
+    shares = [1, 0.5, 0.05, 0.05, 0.5, 0.1, 0.05, 0.05, 0.1, 0, 0.9, 0.1]
+    rng = seeded(metric)
+    rows = csr_array(rng.integers(-3, 4, (112, 12)) * (rng.random((112, 12)) < shares), dtype=float)
+    rows = csr_array((rows.data, columns[rows.indices], rows.indptr), (112, 2**16))
+    X, Q = rows[:100], rows[100:]
+    # Dropping empty columns in eights leaves each of the others in its running sum.
+    used = np.ravel(2**14 * np.arange(4)[:, None] + np.arange(8))
+    ranking = Ranking(distances(X[:, used].toarray(), Q[:, used].toarray(), metric))
+    check_sparse(SparseScan(X, metric), Q, ranking)
+
+
 def test_stored_zeros_and_64_bit_indices():
     X = csr_array(draw(signed, 60, 0, 30)[0])
     X.data[::3] = 0

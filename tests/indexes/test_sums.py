@@ -12,6 +12,7 @@ from .samples import (
     VARIANTS,
     decimal_lattice,
     draw,
+    duplicates,
     each_dtype,
     each_index,
     each_vectorised_metric,
@@ -135,3 +136,21 @@ def test_weighted_pairs_are_summed_bin_by_bin(build, weigh_queries, weigh_points
     radii, table = [0, 1, 1, 2.5, np.inf], distances(X, Q)
     expected = np.diff([weights[table <= r].sum() for r in radii], prepend=0)
     assert_allclose(build(X)._weighted_counts(Q, radii, u, v), expected, atol=1e-9)
+
+
+@pytest.mark.simd
+@pytest.mark.parametrize("build", VARIANTS.values(), ids=VARIANTS)
+@pytest.mark.parametrize("pattern", [noise, duplicates])
+@pytest.mark.parametrize("changed", [False, True])
+def test_weighted_pairs_in_bins_that_take_nodes_whole(build, pattern, changed):
+    """Whole weights add up exactly, and many nodes weigh 0. No weight outlives its call."""
+    X, Q = draw(pattern, 1200, 150, 2)
+    index = build(X[:1100] if changed else X)
+    if changed:
+        index.remove(range(400))  # enough for a rebuild, which leaves no point to filter out
+        index.add(X[1100:])
+    table, radii = distances(X[index.ids], Q), [0, 1.5, 4, np.inf]
+    u = seeded("Q").integers(1, 4, len(Q))
+    for v in [seeded("X").integers(-1, 2, len(X)), 3 * (X[:, 0] > 0)]:
+        expected = np.diff([u @ (table <= r) @ v[index.ids] for r in radii], prepend=0)
+        assert_array_equal(index._weighted_counts(Q, radii, u, v), expected)
