@@ -173,9 +173,12 @@ pub fn within(
         (memory::zeroed(total)?, memory::zeroed(if with_distances { total } else { 0 })?);
     let flat =
         Flat { offsets: &offsets, positions: shared(&mut ids), distances: shared(&mut distances) };
-    let batches = std::mem::take(&mut *lock(&batches));
-    run.for_each(batches.into_iter(), |batch| {
-        dispatch!(run.level, _simd => batch.write_to(&flat));
+    let mut batches = std::mem::take(&mut *lock(&batches));
+    let step = (batches.len() << 14).div_ceil(total.max(1)).max(1);
+    run.for_each(batches.chunks_mut(step), |batches| {
+        dispatch!(run.level, _simd => for batch in batches {
+            std::mem::take(batch).write_to(&flat);
+        });
         Ok(())
     })?;
     list(Some(&skipped), Sink::Flat(&flat))?;

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::Mmap;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::{Error, Result};
@@ -39,13 +39,6 @@ pub fn collect<T>(len: usize, values: impl Iterator<Item = T>) -> Result<Vec<T>>
     Ok(collected)
 }
 
-/// Allocates `len` zero bytes that start on a page.
-pub fn anonymous_map(len: usize) -> Result<MmapMut> {
-    let mut bytes = MmapMut::map_anon(len).map_err(|_| out_of_memory::<u8>(len))?;
-    prefer_huge_pages(&mut bytes);
-    Ok(bytes)
-}
-
 fn out_of_memory<T>(len: usize) -> Error {
     Error::OutOfMemory(len as u128 * size_of::<T>() as u128)
 }
@@ -70,20 +63,50 @@ pub fn shared<T: Plain, A: FromBytes + IntoBytes + KnownLayout>(values: &mut [T]
     <[A]>::mut_from_bytes(values.as_mut_bytes()).unwrap_or_else(|_| unreachable!("same layout"))
 }
 
-/// Maps a file for reading.
-#[expect(unsafe_code)]
-pub fn map(file: &File) -> Result<Mmap> {
-    // SAFETY: the mapping is sound while nobody writes into the file. Saving never does, since
-    // it renames a new file over the old, and the manual asks the same of other programs.
-    Ok(unsafe { Mmap::map(file) }?)
+/// The bytes of a file, which start on a cache line.
+pub enum FileBytes {
+    Mapped(Mmap),
+    /// After this much padding.
+    Read(Vec<u8>, usize),
 }
 
-/// An immutable array that is either owned or a part of a mapped file.
+impl FileBytes {
+    #[expect(unsafe_code)]
+    pub fn map(file: &File) -> Result<Self> {
+        // SAFETY: the mapping is sound while nobody writes into the file. Saving never does, since
+        // it renames a new file over the old, and the manual asks the same of other programs.
+        Ok(Self::Mapped(unsafe { Mmap::map(file) }?))
+    }
+
+    /// The `len` bytes that `fill` writes.
+    pub fn read(len: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
+        const LINE: usize = 64;
+        let mut bytes = zeroed::<u8>(len.saturating_add(LINE))?;
+        let padding = bytes.as_ptr().addr().wrapping_neg() % LINE;
+        bytes.truncate(padding + len);
+        fill(&mut bytes[padding..])?;
+        Ok(Self::Read(bytes, padding))
+    }
+}
+
+impl Deref for FileBytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(bytes) => bytes,
+            Self::Read(bytes, padding) => &bytes[*padding..],
+        }
+    }
+}
+
+/// An immutable array that is either owned or a part of a file.
 pub enum Buffer<T> {
     /// On the heap.
     Owned(Vec<T>),
     /// These bytes of the file, which are aligned and sized for `T`.
-    Mapped(Arc<Mmap>, Range<usize>, PhantomData<T>),
+    InFile(Arc<FileBytes>, Range<usize>, PhantomData<T>),
 }
 
 impl<T: Plain> Deref for Buffer<T> {
@@ -93,7 +116,7 @@ impl<T: Plain> Deref for Buffer<T> {
     fn deref(&self) -> &[T] {
         match self {
             Self::Owned(values) => values,
-            Self::Mapped(file, bytes, _) => <[T]>::ref_from_bytes(&file[bytes.clone()])
+            Self::InFile(file, bytes, _) => <[T]>::ref_from_bytes(&file[bytes.clone()])
                 .unwrap_or_else(|_| unreachable!("the loader aligns each array")),
         }
     }

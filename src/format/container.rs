@@ -7,13 +7,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crc32fast::Hasher;
-use memmap2::Mmap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::disk;
-use crate::memory::{self, Buffer, Plain};
+use crate::memory::{Buffer, FileBytes, Plain};
 use crate::pool::Run;
 use crate::{Error, Result};
 
@@ -91,7 +90,7 @@ impl<'a> Writer<'a> {
 
 /// Hands out the parts of a file whose header and checksum are right.
 pub struct Reader {
-    bytes: Arc<Mmap>,
+    bytes: Arc<FileBytes>,
     manifest_size: usize,
     /// Where the last part ended.
     end: usize,
@@ -106,7 +105,7 @@ impl Reader {
         if !mapped {
             return Self::read(size, read, run);
         }
-        let (manifest_size, bytes) = (check_header(size, read)?, memory::map(&file)?);
+        let (manifest_size, bytes) = (check_header(size, read)?, FileBytes::map(&file)?);
         let sums = run.map(bytes.chunks(PIECE), |piece| Ok(checksum_of(piece)))?;
         Self::checked(bytes, manifest_size, &sums)
     }
@@ -125,15 +124,18 @@ impl Reader {
         run: &Run,
     ) -> Result<Self> {
         let manifest_size = check_header(size, &read)?;
-        let mut bytes = memory::anonymous_map(size)?;
-        let sums = run.map(bytes.chunks_mut(PIECE).enumerate(), |(number, piece)| {
-            read(piece, number * PIECE)?;
-            Ok(checksum_of(piece))
+        let mut sums = Vec::new();
+        let bytes = FileBytes::read(size, |bytes| {
+            sums = run.map(bytes.chunks_mut(PIECE).enumerate(), |(number, piece)| {
+                read(piece, number * PIECE)?;
+                Ok(checksum_of(piece))
+            })?;
+            Ok(())
         })?;
-        Self::checked(bytes.make_read_only()?, manifest_size, &sums)
+        Self::checked(bytes, manifest_size, &sums)
     }
 
-    fn checked(bytes: Mmap, manifest_size: usize, sums: &[Hasher]) -> Result<Self> {
+    fn checked(bytes: FileBytes, manifest_size: usize, sums: &[Hasher]) -> Result<Self> {
         /// The CRC-32 of any bytes that end with their own CRC-32.
         const RESIDUE: u32 = 0x2144_DF1C;
         let mut checksum = Hasher::new();
@@ -162,7 +164,7 @@ impl Reader {
             self.end <= self.bytes.len().saturating_sub(CHECKSUM),
             "its arrays are shorter than its manifest says"
         );
-        Ok(Buffer::Mapped(self.bytes.clone(), start..self.end, PhantomData))
+        Ok(Buffer::InFile(self.bytes.clone(), start..self.end, PhantomData))
     }
 
     pub fn finish(self) -> Result<()> {

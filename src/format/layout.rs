@@ -247,8 +247,10 @@ fn read_part(
             };
             let checks: [fn(&Tree, usize) -> bool; 2] =
                 [Tree::has_sound_nodes, Tree::has_each_row_once];
-            let passed = run.map(checks.into_iter(), |check| Ok(check(&tree, len)))?;
-            verify!(passed == [true; 2], "its tree is malformed");
+            let tasks = checks.chunks(if len < 1 << 15 { checks.len() } else { 1 });
+            let passed =
+                run.map(tasks, |checks| Ok(checks.iter().all(|check| check(&tree, len))))?;
+            verify!(!passed.contains(&false), "its tree is malformed");
             (Structure::Tree(tree), error)
         }
         _ => return Err(Error::BadFile("a segment does not suit the kind of index".into())),

@@ -19,6 +19,7 @@ pub(crate) use geometry::specialised;
 pub use geometry::{Geometry, Plain};
 pub use moments::Moments;
 pub use norm::{Norm, Scale, Space};
+use reference::SMALLEST_SUM;
 pub use reference::{Padded, normalise};
 
 use crate::error::ensure;
@@ -46,6 +47,8 @@ pub struct Metric {
     periods: Vec<f64>,
     /// What each axis's term is multiplied by, padded with zeros. Empty without weights.
     weights: Vec<f64>,
+    /// A smaller sum of weighted powers may have lost digits to underflow.
+    smallest_sum: f64,
     /// The linear map after which the metric is a plain norm, if it needs one.
     factor: Option<Factor>,
 }
@@ -55,7 +58,14 @@ impl Metric {
     pub fn new(formula: Formula, dim: usize) -> Result<Self> {
         check_columns(dim)?;
         let formula = formula.simplified();
-        let mut metric = Self { formula, dim, periods: vec![], weights: vec![], factor: None };
+        let mut metric = Self {
+            formula,
+            dim,
+            periods: vec![],
+            weights: vec![],
+            smallest_sum: SMALLEST_SUM,
+            factor: None,
+        };
         let one_each = |name: &str, values: &[f64]| -> Result<()> {
             let len = values.len();
             ensure!(
@@ -99,6 +109,7 @@ impl Metric {
             _ => {}
         }
         if let (Some(p), false) = (metric.formula.power(), metric.weights.is_empty()) {
+            metric.smallest_sum *= metric.weights.iter().copied().fold(1.0, f64::max);
             metric.weights.resize(dim.next_multiple_of(LANES), 0.0);
             let root = |&w: &f64| if w == 0.0 { 0.0 } else { libm::pow(w, 1.0 / p) };
             metric.factor = Some(Factor::Diagonal(metric.weights.iter().map(root).collect()));

@@ -77,12 +77,13 @@ fn angular_distance(dot: f64, squared_chord: f64) -> f64 {
 
 /// The `p`-norm of `count` vectors of gaps, whose powers add up to `plain_sum`.
 ///
-/// If that sum has overflowed or lost digits to underflow, the gaps are scaled to at most 1.
+/// If that sum has overflowed, or is under the `smallest` that underflow cannot have harmed, the
+/// gaps are scaled to at most 1.
 #[inline(always)]
 fn scaled_power_sum<S: Simd>(
     simd: S,
     p: f64,
-    plain_sum: f64,
+    (plain_sum, smallest): (f64, f64),
     count: usize,
     gaps: impl Fn(usize) -> F64s<S>,
 ) -> f64 {
@@ -91,7 +92,7 @@ fn scaled_power_sum<S: Simd>(
         2.0 => sum.sqrt(),
         _ => libm::pow(sum, 1.0 / p),
     };
-    if p.is_finite() && (SMALLEST_SUM..=f64::MAX).contains(&plain_sum) {
+    if p.is_finite() && (smallest..=f64::MAX).contains(&plain_sum) {
         return root(plain_sum);
     }
     let mut largest = F64s::splat(simd, 0.0);
@@ -116,12 +117,20 @@ fn scaled_power_sum<S: Simd>(
 /// Scales a padded point to unit length, unless it is zero.
 #[inline(always)]
 pub fn normalise<S: Simd>(simd: S, x: &mut [f64]) {
+    /// Exact, and enough to keep the length of a tiny point from being rounded as a subnormal.
+    const LIFT: f64 = f64::from_bits((1023 + 600) << 52);
     let y = &*x;
-    let [squares] = sums!(simd, x, y => x * y);
+    let [mut squares] = sums!(simd, x, y => x * y);
+    if squares == 0.0 {
+        x.iter_mut().for_each(|value| *value *= LIFT);
+        let y = &*x;
+        [squares] = sums!(simd, x, y => x * y);
+    }
+    let y = &*x;
     let length = scaled_power_sum(
         simd,
         2.0,
-        squares,
+        (squares, SMALLEST_SUM),
         x.len() / LANES,
         #[inline(always)]
         |part| vector(simd, y, part),
@@ -274,7 +283,7 @@ impl Metric {
         scaled_power_sum(
             simd,
             p,
-            plain_sum,
+            (plain_sum, self.smallest_sum),
             x.len() / LANES,
             #[inline(always)]
             |part| match &self.factor {
@@ -295,7 +304,7 @@ impl Metric {
         scaled_power_sum(
             simd,
             2.0,
-            sum_in_order(sums),
+            (sum_in_order(sums), SMALLEST_SUM),
             x.len() / LANES,
             #[inline(always)]
             |part| factor.image(simd, x, Some(y), part * LANES),

@@ -197,7 +197,8 @@ impl<'a> Run<'a> {
             let idle_since = Instant::now();
             while booked.load(Acquire) > 0 {
                 if idle_since.elapsed() < SPIN {
-                    std::hint::spin_loop();
+                    // A worker may be waiting for this very core.
+                    std::thread::yield_now();
                 } else {
                     std::thread::park_timeout(WATCH_INTERVAL / 4);
                     self.should_stop();
