@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::metric::{Space, UNDERFLOW};
+use crate::metric::{Norm, Space, UNDERFLOW};
 use crate::points::Float;
 use crate::simd::{F64s, LANES, Select, Simd, SimdBase, each, first_lanes, mask, sum_in_order};
 use crate::tree::Column;
@@ -86,6 +86,19 @@ pub(crate) fn near_keys<S: Simd, const N: usize>(
 ) -> [F64s<S>; N] {
     let balls = measure::<S, N>(space, queries, regions, first);
     each!(N, i => space.norm.scale().key(nearest_length(balls[i].0, balls[i].1, slack(space.dim))))
+}
+
+/// Raises the `keys` of two children, since balls reach far beyond their points. Those lie in the
+/// `parent` too, and on their own side of its plane, which the queries are `past` by so much.
+#[inline(always)]
+pub(crate) fn tightened<S: Simd>(
+    norm: Norm,
+    keys: [F64s<S>; 2],
+    parent: F64s<S>,
+    past: F64s<S>,
+) -> [F64s<S>; 2] {
+    let gaps = [past.max(0.0), past.min(0.0)];
+    each!(2, side => keys[side].max(parent.max(norm.term(gaps[side]))))
 }
 
 /// A key that no point inside the region at `index` is over.

@@ -63,41 +63,38 @@ pub fn shared<T: Plain, A: FromBytes + IntoBytes + KnownLayout>(values: &mut [T]
     <[A]>::mut_from_bytes(values.as_mut_bytes()).unwrap_or_else(|_| unreachable!("same layout"))
 }
 
-/// The bytes of a file, which start on a cache line.
-pub enum FileBytes {
-    Mapped(Mmap),
-    /// After this much padding.
-    Read(Vec<u8>, usize),
+/// Maps a file for reading.
+#[expect(unsafe_code)]
+pub fn map(file: &File) -> Result<Mmap> {
+    // SAFETY: the mapping is sound while nobody writes into the file. Saving never does, since
+    // it renames a new file over the old, and the manual asks the same of other programs.
+    Ok(unsafe { Mmap::map(file) }?)
 }
 
-impl FileBytes {
-    #[expect(unsafe_code)]
-    pub fn map(file: &File) -> Result<Self> {
-        // SAFETY: the mapping is sound while nobody writes into the file. Saving never does, since
-        // it renames a new file over the old, and the manual asks the same of other programs.
-        Ok(Self::Mapped(unsafe { Mmap::map(file) }?))
-    }
+/// Whatever holds the bytes of a file, aligned for any array.
+pub type FileBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
-    /// The `len` bytes that `fill` writes.
-    pub fn read(len: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Self> {
-        const LINE: usize = 64;
-        let mut bytes = zeroed::<u8>(len.saturating_add(LINE))?;
-        let padding = bytes.as_ptr().addr().wrapping_neg() % LINE;
-        bytes.truncate(padding + len);
-        fill(&mut bytes[padding..])?;
-        Ok(Self::Read(bytes, padding))
+/// Bytes on the heap that are aligned for any array.
+pub struct Aligned {
+    words: Vec<u64>,
+    len: usize,
+}
+
+impl Aligned {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        Ok(Self { words: zeroed(len.div_ceil(size_of::<u64>()))?, len })
     }
 }
 
-impl Deref for FileBytes {
-    type Target = [u8];
+impl AsRef<[u8]> for Aligned {
+    fn as_ref(&self) -> &[u8] {
+        &self.words.as_bytes()[..self.len]
+    }
+}
 
-    #[inline]
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::Mapped(bytes) => bytes,
-            Self::Read(bytes, padding) => &bytes[*padding..],
-        }
+impl AsMut<[u8]> for Aligned {
+    fn as_mut(&mut self) -> &mut [u8] {
+        &mut self.words.as_mut_bytes()[..self.len]
     }
 }
 
@@ -106,7 +103,7 @@ pub enum Buffer<T> {
     /// On the heap.
     Owned(Vec<T>),
     /// These bytes of the file, which are aligned and sized for `T`.
-    InFile(Arc<FileBytes>, Range<usize>, PhantomData<T>),
+    InFile(FileBytes, Range<usize>, PhantomData<T>),
 }
 
 impl<T: Plain> Deref for Buffer<T> {
@@ -116,8 +113,10 @@ impl<T: Plain> Deref for Buffer<T> {
     fn deref(&self) -> &[T] {
         match self {
             Self::Owned(values) => values,
-            Self::InFile(file, bytes, _) => <[T]>::ref_from_bytes(&file[bytes.clone()])
-                .unwrap_or_else(|_| unreachable!("the loader aligns each array")),
+            Self::InFile(file, bytes, _) => {
+                <[T]>::ref_from_bytes(&(**file).as_ref()[bytes.clone()])
+                    .unwrap_or_else(|_| unreachable!("the loader aligns each array"))
+            }
         }
     }
 }

@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     file[16..24].copy_from_slice(&(bytes.len() as u64).to_le_bytes());
     let checksum = crc32fast::hash(&file[..checksum_at]);
     file[checksum_at..].copy_from_slice(&checksum.to_le_bytes());
-    if let Ok(format::Contents { index: Some(index), .. }) = format::from_bytes(&file, None, &run) {
+    if let Ok(format::Contents { index: Some(index), .. }) = format::from_bytes(file, None, &run) {
         exercise(&index, &run);
     }
 });

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::disk;
-use crate::memory::{Buffer, FileBytes, Plain};
+use crate::memory::{self, Aligned, Buffer, FileBytes, Plain};
 use crate::pool::Run;
 use crate::{Error, Result};
 
@@ -90,7 +90,7 @@ impl<'a> Writer<'a> {
 
 /// Hands out the parts of a file whose header and checksum are right.
 pub struct Reader {
-    bytes: Arc<FileBytes>,
+    file: FileBytes,
     manifest_size: usize,
     /// Where the last part ended.
     end: usize,
@@ -105,17 +105,23 @@ impl Reader {
         if !mapped {
             return Self::read(size, read, run);
         }
-        let (manifest_size, bytes) = (check_header(size, read)?, FileBytes::map(&file)?);
-        let sums = run.map(bytes.chunks(PIECE), |piece| Ok(checksum_of(piece)))?;
-        Self::checked(bytes, manifest_size, &sums)
+        check_header(size, read)?;
+        Self::share(Arc::new(memory::map(&file)?), run)
     }
 
-    pub fn copy(bytes: &[u8], run: &Run) -> Result<Self> {
+    /// Keeps `file` and uses it in place, if it is aligned.
+    pub fn share(file: FileBytes, run: &Run) -> Result<Self> {
+        let bytes = (*file).as_ref();
         let read = |piece: &mut [u8], at: usize| {
             piece.copy_from_slice(&bytes[at..][..piece.len()]);
             Ok(())
         };
-        Self::read(bytes.len(), read, run)
+        if !bytes.as_ptr().cast::<u64>().is_aligned() {
+            return Self::read(bytes.len(), read, run);
+        }
+        let manifest_size = check_header(bytes.len(), read)?;
+        let sums = run.map(bytes.chunks(PIECE), |piece| Ok(checksum_of(piece)))?;
+        Self::checked(file, manifest_size, &sums)
     }
 
     fn read(
@@ -123,19 +129,15 @@ impl Reader {
         read: impl Fn(&mut [u8], usize) -> std::io::Result<()> + Sync,
         run: &Run,
     ) -> Result<Self> {
-        let manifest_size = check_header(size, &read)?;
-        let mut sums = Vec::new();
-        let bytes = FileBytes::read(size, |bytes| {
-            sums = run.map(bytes.chunks_mut(PIECE).enumerate(), |(number, piece)| {
-                read(piece, number * PIECE)?;
-                Ok(checksum_of(piece))
-            })?;
-            Ok(())
+        let (manifest_size, mut bytes) = (check_header(size, &read)?, Aligned::zeroed(size)?);
+        let sums = run.map(bytes.as_mut().chunks_mut(PIECE).enumerate(), |(number, piece)| {
+            read(piece, number * PIECE)?;
+            Ok(checksum_of(piece))
         })?;
-        Self::checked(bytes, manifest_size, &sums)
+        Self::checked(Arc::new(bytes), manifest_size, &sums)
     }
 
-    fn checked(bytes: FileBytes, manifest_size: usize, sums: &[Hasher]) -> Result<Self> {
+    fn checked(file: FileBytes, manifest_size: usize, sums: &[Hasher]) -> Result<Self> {
         /// The CRC-32 of any bytes that end with their own CRC-32.
         const RESIDUE: u32 = 0x2144_DF1C;
         let mut checksum = Hasher::new();
@@ -144,12 +146,16 @@ impl Reader {
             checksum.finalize() == RESIDUE,
             "it has been altered, since its checksum does not match"
         );
-        Ok(Self { bytes: Arc::new(bytes), manifest_size, end: size_of::<Header>() + manifest_size })
+        Ok(Self { file, manifest_size, end: size_of::<Header>() + manifest_size })
+    }
+
+    fn bytes(&self) -> &[u8] {
+        (*self.file).as_ref()
     }
 
     pub fn manifest<M: DeserializeOwned>(&self) -> Result<M> {
         let manifest = self
-            .bytes
+            .bytes()
             .get(size_of::<Header>()..size_of::<Header>() + self.manifest_size)
             .unwrap_or_default();
         serde_json::from_slice(manifest)
@@ -161,15 +167,15 @@ impl Reader {
         let start = self.end.next_multiple_of(ALIGNMENT);
         self.end = start.saturating_add(count.saturating_mul(width).saturating_mul(size_of::<T>()));
         verify!(
-            self.end <= self.bytes.len().saturating_sub(CHECKSUM),
+            self.end <= self.bytes().len().saturating_sub(CHECKSUM),
             "its arrays are shorter than its manifest says"
         );
-        Ok(Buffer::InFile(self.bytes.clone(), start..self.end, PhantomData))
+        Ok(Buffer::InFile(self.file.clone(), start..self.end, PhantomData))
     }
 
     pub fn finish(self) -> Result<()> {
         verify!(
-            self.end + CHECKSUM == self.bytes.len(),
+            self.end + CHECKSUM == self.bytes().len(),
             "its arrays are longer than its manifest says"
         );
         Ok(())

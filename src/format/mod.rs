@@ -69,11 +69,11 @@ impl<'a> Image<'a> {
     }
 }
 
-/// As [`load`], from memory.
+/// As [`load`], from memory that the index then keeps.
 pub fn from_bytes(
-    bytes: &[u8],
+    bytes: impl AsRef<[u8]> + Send + Sync + 'static,
     callback: Option<Arc<dyn Callback>>,
     run: &Run,
 ) -> Result<Contents> {
-    layout::read(Reader::copy(bytes, run)?, callback, run)
+    layout::read(Reader::share(Arc::new(bytes), run)?, callback, run)
 }

@@ -11,8 +11,8 @@ pub trait Geometry: Copy {
     /// Whether searches are sure to be exact, so that no reference distance is needed.
     const PLAIN: bool;
 
-    /// Whether a norm bounds the metric. If not, no kernel may be run.
-    fn has_norm(self) -> bool;
+    /// The norm that bounds the metric. Without one, no kernel may be run.
+    fn norm(self) -> Option<Norm>;
 
     fn run<S: Simd, R>(self, simd: S, kernel: impl FnMut(Space) -> R) -> R;
 }
@@ -25,8 +25,8 @@ impl<const DIM: usize> Geometry for Plain<DIM> {
     const PLAIN: bool = true;
 
     #[inline(always)]
-    fn has_norm(self) -> bool {
-        true
+    fn norm(self) -> Option<Norm> {
+        Some(Norm::Euclidean)
     }
 
     #[inline(always)]
@@ -39,8 +39,8 @@ impl Geometry for Option<&Space<'_>> {
     const PLAIN: bool = false;
 
     #[inline(always)]
-    fn has_norm(self) -> bool {
-        self.is_some()
+    fn norm(self) -> Option<Norm> {
+        self.map(|space| space.norm)
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyType};
 
 use super::call::Call;
@@ -80,7 +81,7 @@ pub fn reduce<'py>(this: &Bound<'py, Index>) -> PyResult<Object<'py>> {
 #[pyfunction]
 pub fn from_bytes<'py>(
     cls: &Bound<'py, PyType>,
-    data: &[u8],
+    data: PyBackedBytes,
     metric: Option<(Py<PyAny>, Py<PyDict>)>,
     #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
 ) -> PyResult<Object<'py>> {

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::block::{Block, VECTORS};
 use super::order::Homed;
-use super::{Member, Queries, Shape};
+use super::{Member, Node, Queries, Shape};
 use crate::metric::{Geometry, Metric, Padded, Space};
 use crate::points::{Float, typed};
 use crate::pool::Run;
@@ -113,7 +113,7 @@ impl<'a, S: Simd, G: Geometry> Sight<'a, S, G> {
     #[inline(always)]
     pub fn near_keys<const N: usize>(self, first: usize, lanes: u8) -> [F64s<S>; N] {
         let Self { simd, packet, tree, queries, geometry } = self;
-        if !geometry.has_norm() {
+        if geometry.norm().is_none() {
             return outlined!(
                 simd,
                 each!(N, i => packet.near_by_reference(tree, first + i, lanes))
@@ -127,6 +127,29 @@ impl<'a, S: Simd, G: Geometry> Sight<'a, S, G> {
                 Shape::Ball => balltree::near_keys(space, queries, tree.regions, first),
             },
         )
+    }
+
+    /// [`Sight::near_keys`] of the two children of a node, whose own keys are given.
+    #[inline(always)]
+    pub fn keys_of_children(
+        self,
+        (node, own): (&Node, F64s<S>),
+        child: usize,
+        lanes: u8,
+    ) -> [F64s<S>; 2] {
+        let keys = self.near_keys(child, lanes);
+        match self.geometry.norm() {
+            // The classic ball tree goes by its balls alone.
+            Some(norm) if self.tree.shape == Shape::Ball && node.pivot().is_none() => {
+                balltree::tightened(
+                    norm,
+                    keys,
+                    own,
+                    self.queries[node.axis as usize] - node.threshold,
+                )
+            }
+            _ => keys,
+        }
     }
 
     /// A key that none of a node's points is over. The search must be exact.
@@ -153,7 +176,7 @@ impl<'a, S: Simd, G: Geometry> Sight<'a, S, G> {
         found: &mut [Found<S>; LANES],
     ) -> u8 {
         let Self { simd, tree, queries, geometry, .. } = self;
-        if !geometry.has_norm() {
+        if geometry.norm().is_none() {
             found.iter_mut().for_each(|found| found.within = present);
             return lanes;
         }

@@ -134,7 +134,7 @@ fn enter<S: Simd, G: Geometry>(
         outlined!(sight.simd, visitor.copies(sight, pivot..pivot + 1, lanes));
     }
 
-    let (keys, limits) = (sight.near_keys::<2>(child, lanes), visitor.limits());
+    let (keys, limits) = (sight.keys_of_children((node, keys), child, lanes), visitor.limits());
     let [low, high] = each!(2, side => {
         let lanes = lanes & bits(keys[side].simd_le(limits));
         Visit { keys: keys[side], index: child + side, lanes }

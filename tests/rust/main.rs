@@ -78,7 +78,7 @@ proptest! {
         let (run, dim, first) = (Run::new(2), case.metric.dim(), (case.len() * 7).div_ceil(8));
         let removed: Vec<i64> = (1..case.len() as i64).step_by(step).collect();
         let index = case.index(0..first, &run).with(Points::new(&case.points[first * dim..], dim), None, &run)?.without(&removed, &run)?;
-        let loaded = format::from_bytes(&bytes_of(&index, &run), None, &run)?.index.unwrap();
+        let loaded = format::from_bytes(bytes_of(&index, &run), None, &run)?.index.unwrap();
         check(&loaded, &case, &rankings(&case, |id| id % step != 1), &run)?;
     }
 
