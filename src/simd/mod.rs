@@ -10,7 +10,7 @@ pub mod rank;
 use std::sync::LazyLock;
 
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{f32x16, f64x2, i32x16, u8x64, u32x8, u32x16};
+pub use fearless_simd::{f32x16, f64x2, i32x16, mask32x16, u8x64, u32x8, u32x16};
 
 /// The number of lanes in [`F64s`].
 pub const LANES: usize = 8;

@@ -37,7 +37,7 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
             prototype,
             collectors: ArrayVec::new(),
             limits,
-            found: [Found { keys: [limits; VECTORS], within: 0 }; LANES],
+            found: Found::blank(simd),
             refiners: vec![],
             point,
         }

@@ -93,6 +93,14 @@ pub struct Found<S: Simd> {
     pub within: u32,
 }
 
+impl<S: Simd> Found<S> {
+    /// One for each lane, with keys of 0.
+    #[inline(always)]
+    pub fn blank(simd: S) -> [Self; LANES] {
+        [Self { keys: [F64s::splat(simd, 0.0); VECTORS], within: 0 }; LANES]
+    }
+}
+
 /// One tree as a packet sees it. Without a norm, no key of a point is computed.
 #[derive(Clone, Copy)]
 pub struct Sight<'a, S: Simd, G> {

@@ -7,13 +7,14 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::order::Homed;
-use super::packet::{Packet, Sight};
+use super::packet::{Found, Packet, Sight};
 use super::walk::Visitor;
 use super::{BLOCK, Forest, Node, Queries};
 use crate::metric::{Geometry, Padded, Scale};
 use crate::pool::{Run, ranges};
+use crate::simd::rank::{WIDTH, positions};
 use crate::simd::{
-    F64s, LANES, Simd, SimdBase, SimdMask, bits, compress, dispatch, each, one_by_one, u32x8,
+    F64s, LANES, Simd, SimdBase, SimdInt, SimdMask, dispatch, each, mask32x16, ones,
 };
 use crate::{Result, memory};
 
@@ -48,7 +49,7 @@ impl Forest<'_> {
         let lists = run.map(ranges(len, 1 << 10), |task| dispatch!(run.level, simd => {
             let (mut packet, mut steps) = (Packet::new(simd, self.metric, run), 0);
             let doubt = (!self.exact).then(|| (radius, Padded::new(self.metric.dim())));
-            let mut lister = Lister { limits: F64s::splat(simd, limit), queries, doubt, pairs: Pairs::default(), len: 0 };
+            let mut lister = Lister { limits: F64s::splat(simd, limit), queries, doubt, found: Found::blank(simd), pairs: Pairs::default(), len: 0 };
             for first in task.clone().step_by(LANES).take_while(|_| total.load(Relaxed) <= most && !run.has_failed()) {
                 let group = each!(LANES, lane => Homed { query: (first + lane) as u32, home: 0 });
                 packet.load(&queries, &group[..LANES.min(len - first)]);
@@ -76,6 +77,7 @@ struct Lister<'a, S: Simd> {
     queries: Queries<'a>,
     /// The radius and room for a point, if keys are only bounds.
     doubt: Option<(f64, Padded)>,
+    found: [Found<S>; LANES],
     pairs: Pairs,
     len: usize,
 }
@@ -110,49 +112,40 @@ impl<S: Simd> Visitor<S> for Lister<'_, S> {
 
     #[inline(always)]
     fn points<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8) {
-        let (simd, packet, limits) = (sight.simd, sight.packet, self.limits);
-        let own = u32x8::load_array(simd, packet.queries);
-        for start in (slots.start.max(own[0] as usize + 1)..slots.end).step_by(BLOCK) {
+        let (simd, packet) = (sight.simd, sight.packet);
+        for start in (slots.start.max(packet.queries[0] as usize + 1)..slots.end).step_by(BLOCK) {
             if self.len + BLOCK * LANES > self.pairs.later.len()
                 && let Err(error) = self.grow()
             {
                 return packet.run.fail(error);
             }
-            let present = u32::MAX >> BLOCK.saturating_sub(slots.end - start);
+            let block = (start, u32::MAX >> BLOCK.saturating_sub(slots.end - start));
+            let slots = each!(2, half => positions(simd, start + half * WIDTH).cast_unsigned());
             let (earlier, later, mut len) =
                 (&mut *self.pairs.earlier, &mut *self.pairs.later, self.len);
-            sight.for_each_near(
-                (start, present),
-                (limits, lanes),
-                #[inline(always)]
-                |at, keys| {
-                    let slot = u32x8::splat(simd, (start + at) as u32);
-                    let mut wanted =
-                        lanes & bits(keys.simd_le(limits)) & own.simd_lt(slot).to_bitmask() as u8;
-                    if !G::PLAIN
-                        && let Some((radius, point)) = &mut self.doubt
-                    {
+            for lane in ones(sight.keys_of_block(block, (&self.limits, lanes), &mut self.found)) {
+                let own = packet.queries[lane];
+                let mut wanted = self.found[lane].within
+                    & u32::MAX.unbounded_shl((own + 1).saturating_sub(start as u32));
+                if !G::PLAIN
+                    && let Some((radius, point)) = &mut self.doubt
+                {
+                    for at in ones(wanted) {
                         packet.metric.prepare(simd, self.queries.given, start + at, point);
-                        let distances = one_by_one(
-                            keys,
-                            wanted,
-                            #[inline(always)]
-                            |lane| {
-                                packet.metric.between(
-                                    simd,
-                                    &packet.prepared[lane],
-                                    point,
-                                    packet.run,
-                                )
-                            },
-                        );
-                        wanted &= bits(distances.simd_le(*radius));
+                        let distance =
+                            packet.metric.between(simd, &packet.prepared[lane], point, packet.run);
+                        wanted ^= u32::from(distance > *radius) << at;
                     }
-                    compress(simd, own, wanted).store_slice(&mut earlier[len..][..LANES]);
-                    slot.store_slice(&mut later[len..][..LANES]);
+                }
+                earlier[len..][..BLOCK].fill(own);
+                for (half, slots) in slots.into_iter().enumerate() {
+                    let wanted = (wanted >> (half * WIDTH)) as u16;
+                    slots
+                        .compress(mask32x16::from_bitmask(simd, wanted.into()))
+                        .store_slice(&mut later[len..][..WIDTH]);
                     len += wanted.count_ones() as usize;
-                },
-            );
+                }
+            }
             self.len = len;
         }
     }
