@@ -307,3 +307,18 @@ def test_bad_parameters_are_named(build, params, named):
 def test_distance_needs_two_points_of_one_length():
     with pytest.raises(ValueError, match=r"2.*3|3.*2"):
         knnrs.distance([1, 2], [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("y", "params", "expected"),
+    [
+        ([1e-170, 1e-30], {"metric": "seuclidean", "V": [1e-300, 1]}, 1e-20),
+        ([1e-7, 2e-6], {"p": 50, "w": [1e100, 1]}, 1e-5),
+    ],
+)
+def test_a_large_weight_rescues_a_power_that_underflows(y, params, expected):
+    assert knnrs.distance([0, 0], y, **params) == pytest.approx(expected, rel=1e-12, abs=0)
+
+
+def test_a_subnormal_vector_keeps_its_direction():
+    assert knnrs.distance([5e-324, 5e-324], [1, 1], "cosine") == pytest.approx(0, abs=1e-30)
