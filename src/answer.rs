@@ -1,7 +1,7 @@
 //! Each kind of query: its arrays and its collector, for anything that can be searched.
 
 use std::sync::Mutex;
-use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::AtomicUsize;
 
 use crate::Result;
 use crate::collect::{
@@ -134,10 +134,6 @@ pub fn count(searcher: &impl Searcher, radii: PerQuery, run: &Run) -> Result<Vec
     Ok(counts)
 }
 
-/// Longer lists are counted before they are made, so that a result too large for memory is
-/// refused whole.
-pub const UNCOUNTED_ENTRIES: usize = 1 << 24;
-
 /// A large result is written in place once it is counted, and so is never held twice.
 pub fn within(
     searcher: &impl Searcher,
@@ -158,9 +154,9 @@ pub fn within(
 
     let mut lengths = memory::zeroed(searcher.queries())?;
     lengths.fill(UNKNOWN);
-    let (batches, room) = (Mutex::new(Vec::new()), AtomicIsize::new(UNCOUNTED_ENTRIES as isize));
+    let (batches, taken) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
     let counts = shared(&mut lengths);
-    list(None, Sink::Batches { batches: &batches, room: &room, lengths: counts })?;
+    list(None, Sink::Batches { batches: &batches, taken: &taken, lengths: counts })?;
     let length = |query: u32| counts[query as usize].load(std::sync::atomic::Ordering::Relaxed);
     let skipped: Vec<u32> =
         (0..counts.len() as u32).filter(|&query| length(query) == UNKNOWN).collect();

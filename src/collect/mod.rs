@@ -20,7 +20,7 @@ pub use filter::Filter;
 pub use nearest::{Nearest, Table};
 pub use network::Network;
 pub use refine::{Refiner, Source};
-pub use within::{Flat, Lists, Sink, Within};
+pub use within::{Flat, Lists, Sink, UNCOUNTED_ENTRIES, Within, charge};
 
 use std::sync::atomic::AtomicU64;
 

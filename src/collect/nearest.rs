@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicIsize, AtomicU64, Ordering::Relaxed};
 use super::sort::Sorter;
 use super::{Candidates, Collector, Limits, PerQuery};
 use crate::memory;
-use crate::metric::Scale;
+use crate::metric::{SHARED_ROOT, Scale};
 use crate::pool::Run;
 use crate::simd::{F64s, Simd, outlined, prefetch, u32x8};
 
@@ -94,8 +94,9 @@ impl<'a> Nearest<'a> {
     #[inline(always)]
     fn narrow<S: Simd>(&mut self, simd: S) {
         let k = self.table.k;
-        // Squares with one root are at most 4 ulps apart, and among them the position decides.
-        let bound = f64::from_bits(self.found.bound_of_smallest(simd, k).to_bits().wrapping_add(4));
+        let bound = f64::from_bits(
+            self.found.bound_of_smallest(simd, k).to_bits().wrapping_add(SHARED_ROOT),
+        );
         if bound < self.limit {
             self.limit = bound;
         }

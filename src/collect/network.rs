@@ -6,6 +6,7 @@
 //! distances. Any other lane has a tie or nearly one, and a [`Nearest`] decides it from the log.
 
 use super::{Collector, Filter, Nearest, Table};
+use crate::metric::SHARED_ROOT;
 use crate::pool::Run;
 use crate::simd::{
     F64s, LANES, Select, Simd, SimdBase, SimdFloat, bits, each, mask, ones, outlined, u32x8,
@@ -89,6 +90,7 @@ impl<'a, S: Simd> Network<'a, S> {
         (self.logged, self.listed) = (1, 0);
         let limits = each!(LANES, lane => self.table.begin(queries[lane] as usize));
         self.limits = F64s::load_array(simd, limits).min(LARGEST_KEY);
+        // Blanks are set apart, or unfilled places would look like ties.
         for (rank, ticket) in (0..).zip(&mut self.tickets) {
             *ticket = F64s::splat(simd, f64::from_bits(BLANK + (rank << 32)));
         }
@@ -154,8 +156,8 @@ impl<'a, S: Simd> Network<'a, S> {
             }
             let kth = self.tickets[self.table.k - 1];
             self.unfilled = bits(kth.simd_ge(f64::from_bits(BLANK)));
-            // Squares with one root are at most 4 ulps apart, and among them the position decides.
-            self.limits = self.limits.min(F64s::from_bits((kth.to_bits() | PLACE) - (LIFT - 4)));
+            self.limits =
+                self.limits.min(F64s::from_bits((kth.to_bits() | PLACE) - (LIFT - SHARED_ROOT)));
         });
         self.logged = batch.end;
         &self.keys[batch]
@@ -240,6 +242,7 @@ fn pass<S: Simd, const N: usize>(
     for (at, moving) in moving.iter_mut().enumerate() {
         let new = next(at, *moving);
         *moving = new;
+        // The tickets are in order, so what moves on is the larger of each and the new one.
         for ticket in &mut held {
             (*ticket, *moving) = (ticket.min(*moving), ticket.max(new));
         }

@@ -19,8 +19,6 @@ pub struct Refiner {
     pub pending: Candidates,
     /// The largest lower bound that a wanted point can have.
     pub limit: f64,
-    /// How many reference distances this has computed.
-    pub measured: usize,
     gauge: Gauge,
     scale: Scale,
     round: Candidates,
@@ -30,7 +28,7 @@ impl Refiner {
     /// For lower bounds that are lengths by `gauge`, on `scale`.
     pub fn new(gauge: Gauge, scale: Scale) -> Self {
         let (pending, round) = Default::default();
-        Self { pending, limit: 0.0, measured: 0, gauge, scale, round }
+        Self { pending, limit: 0.0, gauge, scale, round }
     }
 
     /// Starts on a query, with a gauge that allows for its rounding.
@@ -105,7 +103,6 @@ impl Refiner {
                 allowed & bits(distances.simd_le(collector.limit())),
             );
         }
-        self.measured += round.len();
         collector.settle(simd);
         if C::NARROWS {
             self.follow(collector);

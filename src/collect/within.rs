@@ -1,5 +1,6 @@
 //! The points within a radius of one query.
 
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicIsize, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
@@ -8,6 +9,20 @@ use super::{Candidates, Collector, Group, Limits};
 use crate::pool::{Run, lock};
 use crate::simd::{F64s, Simd, outlined, u32x8};
 use crate::{Result, memory};
+
+/// Longer lists are counted before they are made, so that a result too large for memory is
+/// refused whole.
+pub const UNCOUNTED_ENTRIES: usize = 1 << 24;
+
+/// Adds new `entries` of one thread's list to a `total`, in lots that keep threads off its cache line.
+#[inline(always)]
+pub fn charge(total: &AtomicUsize, entries: Range<usize>) {
+    const LOT: usize = 1 << 12;
+    let lots = entries.end / LOT - entries.start / LOT;
+    if lots > 0 {
+        total.fetch_add(lots * LOT, Relaxed);
+    }
+}
 
 /// What is asked of a search within a radius.
 pub struct Lists<'a> {
@@ -19,8 +34,8 @@ pub struct Lists<'a> {
 
 /// Where lists go. Their lengths are unknown at first, and may add up to more than memory holds.
 pub enum Sink<'a> {
-    /// Into batches, until `room` entries are taken. Later queries are skipped.
-    Batches { batches: &'a Mutex<Vec<Batch>>, room: &'a AtomicIsize, lengths: &'a [AtomicUsize] },
+    /// Into batches, until [`UNCOUNTED_ENTRIES`] are `taken`. Later queries are skipped.
+    Batches { batches: &'a Mutex<Vec<Batch>>, taken: &'a AtomicUsize, lengths: &'a [AtomicUsize] },
     /// Into their final places, once the lengths are known.
     Flat(&'a Flat<'a>),
 }
@@ -129,8 +144,7 @@ impl Collector for Within<'_> {
 
     #[inline(always)]
     fn begin(&mut self, query: usize) {
-        let skipped =
-            matches!(self.lists.sink, Sink::Batches { room, .. } if room.load(Relaxed) < 0);
+        let skipped = matches!(self.lists.sink, Sink::Batches { taken, .. } if taken.load(Relaxed) > UNCOUNTED_ENTRIES);
         self.query = (!skipped).then_some(query);
         self.limit = if skipped { f64::NAN } else { self.lists.limits.get(query) };
         self.found.clear();
@@ -179,19 +193,14 @@ impl Collector for Within<'_> {
 
     #[inline(always)]
     fn finish<S: Simd>(&mut self, simd: S) {
-        /// Entries are charged to the shared room in lots, to keep threads off one cache line.
-        const LOT: usize = 1 << 12;
         let Some(query) = self.query else { return };
         outlined!(simd, {
             let before = self.batch.positions.len();
             self.add_to_batch(simd, query).unwrap_or_else(|error| self.run.fail(error));
             match self.lists.sink {
-                Sink::Batches { room, lengths, .. } => {
+                Sink::Batches { taken, lengths, .. } => {
                     lengths[query].store(self.found.len(), Relaxed);
-                    let lots = self.batch.positions.len() / LOT - before / LOT;
-                    if lots > 0 {
-                        room.fetch_sub((lots * LOT) as isize, Relaxed);
-                    }
+                    charge(taken, before..self.batch.positions.len());
                 }
                 Sink::Flat(flat) => {
                     self.batch.write_to(flat);

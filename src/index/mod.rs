@@ -184,6 +184,11 @@ impl Index {
         self.parts.iter().map(Part::bytes).sum()
     }
 
+    #[inline]
+    fn is_tree(&self) -> bool {
+        self.blueprint.shape(&self.metric).is_some()
+    }
+
     /// The number of stored points, removed ones included.
     #[inline]
     fn positions(&self) -> usize {

@@ -2,8 +2,8 @@
 
 use super::search::Search;
 use super::{Index, Part, Request};
-use crate::answer::{self, UNCOUNTED_ENTRIES};
-use crate::collect::{Filter, PerQuery};
+use crate::answer;
+use crate::collect::{Filter, PerQuery, UNCOUNTED_ENTRIES};
 use crate::pool::Run;
 use crate::tree::{Member, Pairs};
 use crate::{Error, Result, memory};

@@ -24,9 +24,8 @@ impl Index {
     ) -> Result<Neighbours> {
         let mut search = Search::new(self, request, run)?;
         answer::check_k(k, self.len(), request.points.is_none())?;
-        let in_trees = self.blueprint.shape(&self.metric).is_some();
         let mut nearest = match (self.metric.ranking_scale(), max_distance) {
-            (Some(scale), PerQuery::Same(f64::INFINITY)) if in_trees => {
+            (Some(scale), PerQuery::Same(f64::INFINITY)) if self.is_tree() => {
                 search.nearest_by_shortlist(k, scale, run)?
             }
             _ => answer::nearest(&search, k, max_distance, run)?,
@@ -64,7 +63,23 @@ impl Index {
 
     /// How many points [`Index::within`] would list.
     pub fn count(&self, request: Request, radii: PerQuery, run: &Run) -> Result<Vec<usize>> {
-        answer::count(&Search::new(self, request, run)?, radii, run)
+        let index = self.for_counting(request.points.map_or(self.len(), Points::len), run)?;
+        let mut search = Search::new(&index, request, run)?;
+        let counts_itself = search.lets_points_count_themselves();
+        let mut counts = answer::count(&search, radii, run)?;
+        counts.iter_mut().for_each(|count| *count -= usize::from(counts_itself));
+        Ok(counts)
+    }
+
+    /// A filter keeps a count from taking nodes whole, so many queries repay a tree that has no
+    /// removed point.
+    fn for_counting(&self, queries: usize, run: &Run) -> Result<Cow<'_, Self>> {
+        let filtered = self.is_tree() && self.positions() > self.len();
+        if filtered && 16 * queries >= self.len() {
+            self.compacted(run)
+        } else {
+            Ok(Cow::Borrowed(self))
+        }
     }
 
     /// For each of the ascending `radii`, the pairs of a query and a point that are within it and
@@ -77,7 +92,8 @@ impl Index {
         weights: [Option<&[f64]>; 2],
         run: &Run,
     ) -> Result<Vec<f64>> {
-        let search = Search::new(self, Request::of(queries), run)?;
+        let index = self.for_counting(queries.len(), run)?;
+        let search = Search::new(&index, Request::of(queries), run)?;
         for (weights, len) in weights.iter().zip([queries.len(), self.next_id as usize]) {
             ensure!(
                 weights.is_none_or(|weights| weights.len() == len),
@@ -85,7 +101,7 @@ impl Index {
             );
         }
         let stored = weights[1]
-            .map(|weights| self.by_position(|segment, row| weights[segment.id(row) as usize]))
+            .map(|weights| index.by_position(|segment, row| weights[segment.id(row) as usize]))
             .transpose()?;
         answer::histogram(
             &search,

@@ -43,8 +43,10 @@ pub struct Search<'a> {
     owned: Option<Store>,
     /// The id of each query, if they are the live points.
     own_ids: Vec<i64>,
+    leaves_own_out: bool,
     embedded: Option<Embedded>,
-    /// The scale of the keys, if collectors take them in place of reference distances.
+    /// The scale of the keys, if collectors take them as they are: they give the reference
+    /// distance, or a shortlist is being made.
     pub exact: Option<Scale>,
     pub trail: Option<&'a Mutex<Trail>>,
 }
@@ -64,13 +66,14 @@ impl<'a> Search<'a> {
             }
             None => index.rows(run).map(|rows| (Some(rows.points), rows.ids))?,
         };
-        let is_tree = index.blueprint.shape(metric).is_some();
+        let is_tree = index.is_tree();
         let exact = metric.exact_scale(tiny).filter(|_| is_tree);
         let mut search = Self {
             index: Cow::Borrowed(index),
             request,
             owned,
             own_ids,
+            leaves_own_out: request.points.is_none(),
             embedded: None,
             exact,
             trail: None,
@@ -115,13 +118,23 @@ impl<'a> Search<'a> {
     #[inline]
     pub fn gauge(&self) -> Gauge {
         let error = self.index.parts.iter().map(|part| part.segment.error).fold(0.0, f64::max);
-        self.index.metric.gauge().with_error(error)
+        self.index.metric.gauge(error)
     }
 
     #[inline]
     pub fn forest<'b>(&'b self, members: &'b [tree::Member], filter: Filter<'b>) -> Forest<'b> {
         let (metric, exact, gauge) = (self.index.metric(), self.exact.is_some(), self.gauge());
         Forest { members, metric, space: metric.space(), exact, gauge, filter, trail: self.trail }
+    }
+
+    /// Lifts the rule that the live points leave themselves out, if that is the only filter and
+    /// each is sure to be within any radius of itself. Returns whether it did.
+    pub fn lets_points_count_themselves(&mut self) -> bool {
+        let unfiltered = self.request.mask.is_none() && self.request.groups.is_none();
+        let narrowed = matches!(self.index, Cow::Owned(_));
+        let lifts = self.leaves_own_out && unfiltered && !narrowed && self.exact.is_some();
+        self.leaves_own_out &= !lifts;
+        lifts
     }
 
     fn check_filters(&self) -> Result<()> {
@@ -169,15 +182,15 @@ impl<'a> Search<'a> {
     /// Calls `search` with the filter.
     #[inline]
     fn filtered(&self, search: impl FnOnce(Filter) -> Result<()>) -> Result<()> {
-        let (positions, Request { points, mask, groups }) = (self.positions(), self.request);
+        let (positions, Request { mask, groups, .. }) = (self.positions(), self.request);
         let (keeps, allows) =
             (|position| self.keeps(position), |query, position| self.allows(query, position));
         let all_live = self.index.len() == positions;
-        let own_in_place = points.is_none() && all_live && self.own_ids.len() == positions;
+        let own_in_place = self.leaves_own_out && all_live && self.own_ids.len() == positions;
         search(Filter {
             excludes_own: own_in_place,
             keeps: (mask.is_some() || !all_live).then_some(&keeps),
-            allows: (groups.is_some() || points.is_none() && !own_in_place).then_some(&allows),
+            allows: (groups.is_some() || self.leaves_own_out && !own_in_place).then_some(&allows),
         })
     }
 

@@ -7,10 +7,10 @@
 use super::search::Search;
 use crate::answer::{self, Neighbours, Searcher};
 use crate::collect::PerQuery;
-use crate::metric::{Padded, Scale};
+use crate::metric::{Padded, Scale, side_by_side};
 use crate::points::Points;
 use crate::pool::Run;
-use crate::simd::{F64s, LANES, Simd, SimdBase, dispatch, each};
+use crate::simd::{F64s, LANES, Select, Simd, SimdBase, dispatch, mask};
 use crate::{Result, memory};
 
 /// The answers of some consecutive queries, and the points that positions stand for.
@@ -32,8 +32,9 @@ impl Search<'_> {
         run: &Run,
     ) -> Result<Neighbours> {
         self.exact = Some(scale);
-        let shortlists = answer::nearest(self, k + 1, PerQuery::UNBOUNDED, run)?;
+        let shortlists = answer::nearest(self, k + 1, PerQuery::UNBOUNDED, run);
         self.exact = None;
+        let shortlists = shortlists?;
 
         let (len, metric) = (self.queries() * k, self.index.metric());
         let mut nearest = Neighbours { ids: memory::zeroed(len)?, distances: memory::zeroed(len)? };
@@ -84,19 +85,18 @@ impl Task<'_> {
         let (metric, queries, k) = (search.index.metric(), search.points(), self.k);
         let entries = |at: usize| locate(self.parts, *self.positions.get(at)?);
         if let Some(sphere) = metric.sphere() {
-            // Two coordinates would leave a vector nearly empty, so pairs go side by side.
             let mut owners = (self.first..).flat_map(|query| std::iter::repeat_n(query, k));
             for (part, distances) in self.distances.chunks_mut(LANES).enumerate() {
-                let (mut pairs, mut unfilled) = ([[0.0; 4]; LANES], [f64::INFINITY; LANES]);
+                let (mut from, mut to, mut filled) = ([[0.0; 2]; LANES], [[0.0; 2]; LANES], 0);
                 for (lane, query) in (0..distances.len()).zip(&mut owners) {
                     if let Some((points, row)) = entries(part * LANES + lane) {
-                        let ([a, b], [c, d]) = (queries.place(query), points.place(row));
-                        (pairs[lane], unfilled[lane]) = ([a, b, c, d], 0.0);
+                        (from[lane], to[lane]) = (queries.place(query), points.place(row));
+                        filled |= 1 << lane;
                     }
                 }
-                let [a, b, c, d] =
-                    each!(4, i => F64s::load_array(simd, each!(LANES, lane => pairs[lane][i])));
-                let measured = sphere.between([a, b], [c, d]) + F64s::load_array(simd, unfilled);
+                let measured = sphere.between(side_by_side(simd, from), side_by_side(simd, to));
+                let measured =
+                    mask(simd, filled).select(measured, F64s::splat(simd, f64::INFINITY));
                 distances.iter_mut().zip(measured.to_array()).for_each(|(to, from)| *to = from);
             }
             return;

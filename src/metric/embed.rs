@@ -5,15 +5,17 @@
 //! only rules a point out: one within a reference distance `d` of a query is within
 //! [`Gauge::reach`] of it in the norm.
 
+use std::f64::consts::{PI, SQRT_2};
+
 use super::reference::place;
 use super::sphere::Sphere;
-use super::{Family, Formula, LARGEST_MAGNITUDE, Metric, Norm, Padded, Scale, Space};
+use super::{Factor, Family, Formula, LARGEST_MAGNITUDE, Metric, Norm, Padded, Scale, Space};
 use crate::points::Points;
 use crate::pool::Run;
 use crate::simd::{LANES, Simd, SimdBase, dispatch, each, outlined};
 use crate::{Error, Result, memory};
 
-/// More than underflow can take from, or add to, a Euclidean distance.
+/// More than underflow can take from, or add to, a distance in any of the norms.
 pub const UNDERFLOW: f64 = 1e-140;
 
 /// Converts reference distances into lengths in the embedded norm, never too short.
@@ -44,10 +46,8 @@ impl Gauge {
         let length = match self.curve {
             Curve::Line => distance,
             Curve::Root => distance.sqrt(),
-            Curve::Chord(radius) if distance < 3.0 * radius => {
-                2.0 * libm::sin(distance / radius / 2.0)
-            }
-            Curve::Chord(_) => f64::INFINITY,
+            // A limit of NaN, which nothing meets, must stay one.
+            Curve::Chord(radius) => 2.0 * libm::sin((distance / radius).clamp(0.0, PI) / 2.0),
         };
         length * self.factor + self.slack
     }
@@ -121,12 +121,12 @@ impl Metric {
         self.space().filter(|_| self.moves_points() && same_norm).map(|space| space.norm.scale())
     }
 
-    pub(crate) fn gauge(&self) -> Gauge {
+    /// For stored points that rounding has moved by at most `error`.
+    #[inline]
+    pub(crate) fn gauge(&self, error: f64) -> Gauge {
         let (curve, factor) = match (&self.formula, self.space()) {
             (Formula::Sqeuclidean, _) => (Curve::Root, 1.0),
-            (Formula::Cosine | Formula::Correlation, _) => (Curve::Root, std::f64::consts::SQRT_2),
-            (Formula::Haversine, _) => (Curve::Chord(1.0), 1.0),
-            (Formula::GreatCircle, _) => (Curve::Chord(Sphere::EARTH.radius), 1.0),
+            (Formula::Cosine | Formula::Correlation, _) => (Curve::Root, SQRT_2),
             // By Hölder's inequality, |x|_q <= d^(1/q - 1/p) |x|_p for q < p.
             (Formula::Minkowski { p, .. }, Some(space)) => {
                 let inverse_q = match space.norm {
@@ -136,11 +136,14 @@ impl Metric {
                 };
                 (Curve::Line, libm::pow(self.dim as f64, inverse_q - 1.0 / p).max(1.0))
             }
-            _ => (Curve::Line, 1.0),
+            _ => (self.sphere().map_or(Curve::Line, |sphere| Curve::Chord(sphere.radius)), 1.0),
         };
         // Each side rounds a few times for each axis, and a power is good to 1e-12.
         let rounding = 4e-12 + 4.0 * self.dim as f64 * f64::EPSILON;
-        Gauge { curve, factor: factor * (1.0 + rounding), slack: UNDERFLOW }
+        // Scaling an axis moves a coordinate by at most an ulp. For a point within reach, the
+        // query's own error and the rounding cover that, so one far outlier loosens nothing.
+        let error = if matches!(self.factor, Some(Factor::Diagonal(_))) { 0.0 } else { error };
+        Gauge { curve, factor: factor * (1.0 + rounding), slack: UNDERFLOW + error }
     }
 
     /// Embeds a prepared point, and returns a bound on the rounding error that it brings.

@@ -18,9 +18,10 @@ pub use formula::{Callback, Family, Formula};
 pub(crate) use geometry::specialised;
 pub use geometry::{Geometry, Plain};
 pub use moments::Moments;
-pub use norm::{Norm, Scale, Space};
+pub use norm::{Norm, SHARED_ROOT, Scale, Space};
 use reference::SMALLEST_SUM;
 pub use reference::{Padded, normalise};
+pub use sphere::side_by_side;
 
 use crate::error::ensure;
 use crate::points::Points;

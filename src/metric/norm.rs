@@ -56,6 +56,9 @@ impl Norm {
     }
 }
 
+/// Squares with one root are at most this many ulps apart, and among them the position decides.
+pub const SHARED_ROOT: u64 = 4;
+
 /// How keys relate to the distances that are reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scale {

@@ -6,6 +6,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::norm::shorter_way;
+use super::sphere::Sphere;
 use super::{Formula, Metric, Norm};
 use crate::Error;
 use crate::points::Points;
@@ -114,18 +115,25 @@ fn scaled_power_sum<S: Simd>(
     largest * root(sum_in_order(sums))
 }
 
+/// Scales a point whose squares all underflow by a power of two, so that what is computed from it
+/// is not rounded as a subnormal. Returns the sum of its squares.
+#[inline(always)]
+fn lift_if_tiny<S: Simd>(simd: S, x: &mut [f64]) -> f64 {
+    const LIFT: f64 = f64::from_bits((1023 + 600) << 52);
+    let y = &*x;
+    let [squares] = sums!(simd, x, y => x * y);
+    if squares != 0.0 {
+        return squares;
+    }
+    x.iter_mut().for_each(|value| *value *= LIFT);
+    let y = &*x;
+    sums!(simd, x, y => x * y)[0]
+}
+
 /// Scales a padded point to unit length, unless it is zero.
 #[inline(always)]
 pub fn normalise<S: Simd>(simd: S, x: &mut [f64]) {
-    /// Exact, and enough to keep the length of a tiny point from being rounded as a subnormal.
-    const LIFT: f64 = f64::from_bits((1023 + 600) << 52);
-    let y = &*x;
-    let [mut squares] = sums!(simd, x, y => x * y);
-    if squares == 0.0 {
-        x.iter_mut().for_each(|value| *value *= LIFT);
-        let y = &*x;
-        [squares] = sums!(simd, x, y => x * y);
-    }
+    let squares = lift_if_tiny(simd, x);
     let y = &*x;
     let length = scaled_power_sum(
         simd,
@@ -164,6 +172,7 @@ impl Metric {
                     // Taking off one coordinate first makes a constant row exactly zero.
                     let first = point[0];
                     point[..self.dim].iter_mut().for_each(|value| *value -= first);
+                    lift_if_tiny(simd, point);
                     let (x, _y) = (&**point, &**point);
                     let [sum] = sums!(simd, x, _y => x);
                     let mean = sum / self.dim as f64;
@@ -199,11 +208,8 @@ impl Metric {
                     let [dot, squared_chord] = sums!(simd, x, y => x * y, (x - y) * (x - y));
                     angular_distance(dot, squared_chord)
                 }
-                Haversine | GreatCircle => self.sphere().map_or(
-                    f64::NAN,
-                    #[inline(always)]
-                    |sphere| sphere.between(place(simd, x), place(simd, y))[0],
-                ),
+                Haversine => Sphere::UNIT.between(place(simd, x), place(simd, y))[0],
+                GreatCircle => Sphere::EARTH.between(place(simd, x), place(simd, y))[0],
                 Hamming => sums!(simd, x, y => where_true(x.simd_ne(y), one))[0] / dim,
                 Canberra => {
                     sums!(simd, x, y => where_true(x.simd_ne(y), (x - y).abs() / (x.abs() + y.abs())))

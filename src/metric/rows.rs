@@ -1,7 +1,7 @@
 //! The reference distances from one query to a vector of stored rows.
 
 use super::reference::SMALLEST_SUM;
-use super::{Metric, Norm, Padded, Scale};
+use super::{Metric, Norm, Padded, Scale, side_by_side};
 use crate::points::{Float, Points, typed};
 use crate::pool::Run;
 use crate::simd::{
@@ -20,13 +20,18 @@ impl Metric {
         run: &Run,
     ) -> F64s<S> {
         outlined!(simd, {
+            let row = |lane: usize| rows[lane.min(rows.len() - 1)] as usize;
+            if let Some(sphere) = self.sphere() {
+                let places = side_by_side(simd, each!(LANES, lane => points.place(row(lane))));
+                return sphere.between(each!(2, axis => F64s::splat(simd, query[axis])), places);
+            }
             let mut distances = F64s::splat(simd, 0.0);
             let fills_enough = 2 * wanted.count_ones() as usize >= LANES || self.dim <= 4 * LANES;
             if let (Some(scale), Some(space), true) =
                 (self.exact_scale(false), self.space(), fills_enough)
             {
                 let keys = typed!(points.values, values => {
-                    let rows = each!(LANES, lane => &values[rows[lane.min(rows.len() - 1)] as usize * self.dim..]);
+                    let rows = each!(LANES, lane => &values[row(lane) * self.dim..]);
                     match space.norm {
                         Norm::Euclidean => keys(simd, Norm::Euclidean, (query, self.dim), rows),
                         other => keys(simd, other, (query, self.dim), rows),

@@ -58,14 +58,18 @@ impl Sphere {
     ) {
         let parts = vectors.chunks_mut(LANES).zip(errors.chunks_mut(LANES));
         for (part, (vectors, errors)) in parts.enumerate() {
-            let group =
-                each!(LANES, lane => places.place((part * LANES + lane).min(places.len() - 1)));
-            let (vector, error) = self.embed(
-                each!(2, axis => F64s::load_array(simd, each!(LANES, lane => group[lane][axis]))),
-            );
+            let row = |lane: usize| (part * LANES + lane).min(places.len() - 1);
+            let (vector, error) =
+                self.embed(side_by_side(simd, each!(LANES, lane => places.place(row(lane)))));
             for (lane, (to, to_error)) in vectors.iter_mut().zip(errors).enumerate() {
                 (*to, *to_error) = (each!(3, axis => vector[axis][lane]), error[lane]);
             }
         }
     }
+}
+
+/// A vector of latitudes and one of longitudes. One place alone would leave a vector nearly empty.
+#[inline(always)]
+pub fn side_by_side<S: Simd>(simd: S, places: [[f64; 2]; LANES]) -> [F64s<S>; 2] {
+    each!(2, axis => F64s::load_array(simd, each!(LANES, lane => places[lane][axis])))
 }

@@ -296,6 +296,7 @@ pub fn export_ragged<'py, T: Element>(
 ) -> PyResult<Object<'py>> {
     let flat = export_list(py, values);
     let part = |ends: &[usize]| {
+        py.check_signals()?;
         flat.get_item(PySlice::new(py, ends[0] as isize, ends[1] as isize, 1)).map(Bound::unbind)
     };
     Ok(export(py, offsets.windows(2).map(part).collect::<PyResult<_>>()?, shape, None))

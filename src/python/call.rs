@@ -90,6 +90,11 @@ impl Bar {
             self.shown.total = progress.total;
         }
         let Some(widget) = &self.widget else { return Ok(()) };
+        // A call with several passes plans each as it comes to it.
+        if progress.total > self.shown.total {
+            widget.setattr(py, "total", progress.total)?;
+            self.shown.total = progress.total;
+        }
         let done = progress.done.min(self.shown.total);
         widget
             .call_method1(py, "update", (done - std::mem::replace(&mut self.shown.done, done),))

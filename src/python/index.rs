@@ -390,6 +390,7 @@ impl Index {
             (ids, 0) => PyList::new(py, ids),
             (ids, _) => PyList::new(py, ids.iter().map(|&id| &objects[id as usize])),
         };
+        let list = |ends| py.check_signals().and_then(|()| list(ends));
         PyList::new(py, offsets.windows(2).map(list).collect::<PyResult<Vec<_>>>()?)
     }
 

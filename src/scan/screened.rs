@@ -43,7 +43,7 @@ pub fn scan<S: Simd, C: Collector>(
     tile: &mut Tile<C>,
     run: &Run,
 ) -> Result<()> {
-    let (count, gauge) = (tile.queries.len(), scans.metric.gauge().with_error(member.scan.error));
+    let (count, gauge) = (tile.queries.len(), scans.metric.gauge(member.scan.error));
     let mut embedded = vec![Padded::new(space.dim); count];
     let mut refiners = vec![Refiner::new(gauge, Scale::Linear); count];
     for at in 0..count {

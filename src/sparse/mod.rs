@@ -5,8 +5,10 @@
 //! rounding error under `(terms + 4) eps (key(q) + key(x))`. Taking that off gives a lower bound,
 //! and the reference distance decides among the points that it leaves.
 
+mod postings;
 mod rows;
 
+use postings::Postings;
 pub use rows::SparseRows;
 use rows::{Entry, Packer};
 
@@ -20,22 +22,6 @@ use crate::simd::{
 };
 use crate::{Result, memory};
 
-/// A stored coordinate in the list of its column.
-#[derive(
-    Clone,
-    Copy,
-    zerocopy::FromBytes,
-    zerocopy::IntoBytes,
-    zerocopy::Immutable,
-    zerocopy::KnownLayout,
-)]
-#[repr(C)]
-struct Posting {
-    row: u32,
-    column: u32,
-    value: f64,
-}
-
 /// An index of sparse points. It gives the bits that an index of the dense points gives.
 pub struct SparseScan {
     metric: Metric,
@@ -43,11 +29,7 @@ pub struct SparseScan {
     rows: SparseRows,
     /// The key of each row, padded to whole vectors.
     keys: Vec<f64>,
-    /// Where each list starts. With more columns than entries, columns share lists.
-    starts: Vec<usize>,
-    postings: Vec<Posting>,
-    /// The columns that so many rows have that they are also kept whole, in ascending order.
-    common: Vec<(u32, Vec<f64>)>,
+    postings: Postings,
     longest_row: usize,
 }
 
@@ -68,43 +50,11 @@ impl SparseScan {
         prepare(&metric, &mut rows, run);
         let norm = metric.space().map_or(Norm::Euclidean, |space| space.norm);
 
-        let lists = rows.dim.min(rows.entries.len() + 1).next_power_of_two();
-        let list = |entry: &Entry| entry.column as usize & (lists - 1);
-        // Filling a list moves its start to its end, which is the start of the next.
-        let mut starts = memory::zeroed::<usize>(lists + 2)?;
-        (0..rows.len())
-            .flat_map(|row| rows.row(row))
-            .for_each(|entry| starts[list(entry) + 2] += 1);
-        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        let (mut postings, mut keys) = (
-            memory::zeroed(starts[lists + 1])?,
-            memory::zeroed(rows.len().next_multiple_of(LANES))?,
-        );
-        for (row, key) in keys.iter_mut().enumerate().take(rows.len()) {
-            *key = key_of(norm, rows.row(row));
-            for entry in rows.row(row) {
-                let start = &mut starts[list(entry) + 1];
-                postings[*start] =
-                    Posting { row: row as u32, column: entry.column, value: entry.value };
-                *start += 1;
-            }
-        }
-        starts.pop();
-        let mut common = Vec::new();
-        for list in starts.windows(2).map(|ends| &postings[ends[0]..ends[1]]) {
-            if let Some(&Posting { column, .. }) =
-                list.get(list.len() / 2).filter(|_| 5 * list.len() > keys.len())
-            {
-                let mut values = memory::zeroed(keys.len())?;
-                list.iter()
-                    .filter(|posting| posting.column == column)
-                    .for_each(|posting| values[posting.row as usize] = posting.value);
-                common.push((column, values));
-            }
-        }
-        common.sort_unstable_by_key(|&(column, _)| column);
+        let mut keys = memory::zeroed(rows.len().next_multiple_of(LANES))?;
+        (0..rows.len()).for_each(|row| keys[row] = key_of(norm, rows.row(row)));
+        let postings = Postings::new(&rows)?;
         let longest_row = (0..rows.len()).map(|row| rows.row(row).len()).max().unwrap_or(0);
-        Ok(Self { metric, norm, rows, keys, starts, postings, common, longest_row })
+        Ok(Self { metric, norm, rows, keys, postings, longest_row })
     }
 
     /// The number of points.
@@ -156,25 +106,6 @@ impl SparseScan {
             answer(&Search { scan: self, queries: queries.as_ref().unwrap_or(&self.rows), filter })
         })
     }
-
-    /// Adds the overlap of `query` with each row to `overlaps`.
-    #[inline(always)]
-    fn overlap(&self, query: &[Entry], overlaps: &mut [f64], term: impl Fn(f64, f64) -> f64) {
-        for entry in query {
-            if let Ok(at) = self.common.binary_search_by_key(&entry.column, |&(column, _)| column) {
-                for (overlap, &value) in overlaps.iter_mut().zip(&self.common[at].1) {
-                    *overlap += term(entry.value, value);
-                }
-                continue;
-            }
-            let list = entry.column as usize & (self.starts.len() - 2);
-            for posting in &self.postings[self.starts[list]..self.starts[list + 1]] {
-                if posting.column == entry.column {
-                    overlaps[posting.row as usize] += term(entry.value, posting.value);
-                }
-            }
-        }
-    }
 }
 
 fn prepare(metric: &Metric, rows: &mut SparseRows, run: &Run) {
@@ -207,54 +138,78 @@ impl Searcher for Search<'_> {
     }
 
     fn search<C: Collector>(&self, only: Option<&[u32]>, collector: &C, run: &Run) -> Result<()> {
-        let (scan, gauge) = (self.scan, self.scan.metric.gauge());
-        let workspace = || {
-            (
-                collector.clone(),
-                Refiner::new(gauge, scan.norm.scale()),
-                vec![0.0; scan.keys.len()],
-                Packer::default(),
-            )
+        let (scan, gauge) = (self.scan, self.scan.metric.gauge(0.0));
+        let workspace = || Workspace {
+            collector: collector.clone(),
+            refiner: Refiner::new(gauge, scan.norm.scale()),
+            overlaps: vec![0.0; scan.keys.len()],
+            packer: Packer::default(),
         };
-        search_each(
-            (self.queries(), only),
-            4 * scan.len(),
-            workspace,
-            run,
-            |(collector, refiner, overlaps, packer), query| {
-                let entries = self.queries.row(query);
-                dispatch!(run.level, _simd => match scan.norm {
-                    Norm::Euclidean => scan.overlap(entries, overlaps, |a, b| 2.0 * a * b),
-                    _ => scan.overlap(entries, overlaps, |a, b| a.abs() + b.abs() - (a - b).abs()),
-                });
-                let share =
-                    1.0 - (4 * (entries.len() + scan.longest_row) + 32) as f64 * f64::EPSILON;
-                let (own_key, mut source) =
-                    (key_of(scan.norm, entries), Measured { scan, query: entries, packer, run });
-                collector.begin(query);
-                refiner.begin(gauge, collector);
-                dispatch!(run.level, simd => {
-                    let mut crowded = collector.quota().min(1 << 12);
-                    for (part, (keys, overlaps)) in scan.keys.chunks_exact(LANES).zip(overlaps.chunks_exact_mut(LANES)).enumerate() {
-                        let bounds = ((F64s::from_slice(simd, keys) + own_key) * share - F64s::from_slice(simd, overlaps)).max(0.0);
-                        overlaps.fill(0.0);
-                        let wanted = bits(bounds.simd_le(refiner.limit));
-                        if wanted != 0 {
-                            let rows = counting(simd, (part * LANES) as u32);
-                            let wanted = self.filter.of_points(query, rows, wanted & first_lanes(scan.len() - part * LANES));
-                            refiner.pending.push(simd, bounds, rows, wanted);
-                            if refiner.pending.len() >= crowded {
-                                refiner.drain(simd, collector, &mut source, (&Filter::default(), query));
-                                crowded = crowded.saturating_mul(8).min(1 << 12);
-                            }
-                        }
-                    }
-                    refiner.drain(simd, collector, &mut source, (&Filter::default(), query));
-                    collector.finish(simd);
-                });
-                refiner.intact()
-            },
-        )
+        let steps = 4 * scan.len() + scan.rows.entries.len() / 8;
+        search_each((self.queries(), only), steps, workspace, run, |workspace, query| {
+            dispatch!(run.level, simd => self.answer(simd, query, workspace, run));
+            workspace.refiner.intact()
+        })
+    }
+}
+
+struct Workspace<C> {
+    collector: C,
+    refiner: Refiner,
+    /// One for each row. They are 0 between queries.
+    overlaps: Vec<f64>,
+    packer: Packer,
+}
+
+impl Search<'_> {
+    #[inline(always)]
+    fn answer<S: Simd, C: Collector>(
+        &self,
+        simd: S,
+        query: usize,
+        workspace: &mut Workspace<C>,
+        run: &Run,
+    ) {
+        /// The most points that wait to be measured.
+        const HOARD: usize = 1 << 12;
+        let Workspace { collector, refiner, overlaps, packer } = workspace;
+        let (scan, entries) = (self.scan, self.queries.row(query));
+        match scan.norm {
+            Norm::Euclidean => scan.postings.add_terms(entries, overlaps, |a, b| 2.0 * a * b),
+            _ => {
+                scan.postings.add_terms(entries, overlaps, |a, b| a.abs() + b.abs() - (a - b).abs())
+            }
+        }
+        let share = 1.0 - (4 * (entries.len() + scan.longest_row) + 32) as f64 * f64::EPSILON;
+        let own_key = key_of(scan.norm, entries);
+        let (mut source, open) =
+            (Measured { scan, query: entries, packer, run }, Filter::default());
+        collector.begin(query);
+        refiner.begin(scan.metric.gauge(0.0), collector);
+        let mut crowded = collector.quota().min(HOARD);
+        let parts = scan.keys.chunks_exact(LANES).zip(overlaps.chunks_exact_mut(LANES));
+        for (part, (keys, overlaps)) in parts.enumerate() {
+            let apart = (F64s::from_slice(simd, keys) + own_key) * share;
+            let bounds = (apart - F64s::from_slice(simd, overlaps)).max(0.0);
+            overlaps.fill(0.0);
+            let wanted = bits(bounds.simd_le(refiner.limit));
+            if wanted != 0 {
+                let (rows, present) =
+                    (counting(simd, (part * LANES) as u32), first_lanes(scan.len() - part * LANES));
+                refiner.pending.push(
+                    simd,
+                    bounds,
+                    rows,
+                    self.filter.of_points(query, rows, wanted & present),
+                );
+                if refiner.pending.len() >= crowded {
+                    refiner.drain(simd, collector, &mut source, (&open, query));
+                    crowded = crowded.saturating_mul(8).min(HOARD);
+                }
+            }
+        }
+        refiner.drain(simd, collector, &mut source, (&open, query));
+        collector.finish(simd);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::block::present;
 use super::packet::Sight;
 use super::walk::Visitor;
 use super::{BLOCK, Node};
@@ -17,7 +18,7 @@ impl<S: Simd> Visitor<S> for Network<'_, S> {
 
     #[inline(always)]
     fn keep_own_order(&self, node: &Node) -> u8 {
-        // Once a lane has some limit, sharing each visit saves more than its own order would.
+        // Once a lane has some limit, or within a few leaves, sharing each visit saves more.
         if node.slots().len() > 4 * BLOCK { self.unfilled } else { 0 }
     }
 
@@ -25,12 +26,11 @@ impl<S: Simd> Visitor<S> for Network<'_, S> {
     fn points<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8) {
         let (simd, tree) = (sight.simd, sight.tree);
         for start in slots.clone().step_by(BLOCK) {
-            let present = u32::MAX >> BLOCK.saturating_sub(slots.end - start);
             let (rows, never) = (&tree.rows[start..][..BLOCK], F64s::splat(simd, f64::INFINITY));
             let limits = mask(simd, lanes).select(self.limits, -never);
             let (room, mut count) = (self.room(simd), 0);
             sight.for_each_near(
-                (start, present),
+                (start, present(start..slots.end)),
                 (limits, lanes),
                 #[inline(always)]
                 |at, keys| {

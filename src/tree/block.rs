@@ -1,5 +1,7 @@
 //! The leaf kernels: keys between the queries of a packet and a [`BLOCK`] of slots.
 
+use std::ops::Range;
+
 use super::{BLOCK, Member};
 use crate::metric::Space;
 use crate::points::Float;
@@ -10,6 +12,12 @@ pub const VECTORS: usize = BLOCK / LANES;
 
 /// With up to this many axes, a block fits in registers.
 pub const FEW_AXES: usize = 3;
+
+/// A bit for each of `slots` in the block that starts with the first.
+#[inline(always)]
+pub fn present(slots: Range<usize>) -> u32 {
+    u32::MAX >> BLOCK.saturating_sub(slots.len())
+}
 
 #[derive(Clone, Copy)]
 pub struct Block<'a, T> {

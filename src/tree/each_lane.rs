@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::block::VECTORS;
+use super::block::{VECTORS, present};
 use super::packet::{Found, Packet, Sight};
 use super::walk::Visitor;
 use super::{BLOCK, Forest, Member, Node, Queries};
@@ -64,10 +64,9 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
                 }
             });
         }
-        (0..count).for_each(
-            #[inline(always)]
-            |lane| self.follow(packet.simd, lane),
-        );
+        for lane in 0..count {
+            self.follow(packet.simd, lane);
+        }
     }
 
     #[inline(always)]
@@ -152,13 +151,11 @@ impl<S: Simd, C: Collector> Visitor<S> for EachLane<'_, S, C> {
     #[inline(always)]
     fn points<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8) {
         for start in slots.clone().step_by(BLOCK) {
-            let count = BLOCK.min(slots.end - start);
-
-            let block = (start, u32::MAX >> (BLOCK - count));
+            let block = (start, present(start..slots.end));
             for lane in ones(sight.keys_of_block(block, (&self.limits, lanes), &mut self.found)) {
                 self.block(sight, start, lane);
             }
-            self.note(count, lanes);
+            self.note(block.1.count_ones() as usize, lanes);
         }
     }
 
@@ -170,7 +167,7 @@ impl<S: Simd, C: Collector> Visitor<S> for EachLane<'_, S, C> {
         for lane in ones(lanes) {
             let key = match &mut self.point {
                 Some(point) if !G::PLAIN => {
-                    Slots { packet, lane, tree, point }.distance(simd, slots.start as u32)
+                    Slots { packet, lane, tree, point }.distances(simd, &[slots.start as u32], 1)[0]
                 }
                 _ => self.found[lane].keys[0][0],
             };
@@ -239,25 +236,26 @@ impl<P: Simd> Source for Slots<'_, P> {
 
     #[inline(always)]
     fn distances<S: Simd>(&mut self, simd: S, slots: &[u32], wanted: u8) -> F64s<S> {
+        let Self { packet, tree, lane, .. } = *self;
+        let (metric, query) = (packet.metric, &packet.prepared[lane]);
+        if let Some(given) = tree.given {
+            let rows = each!(LANES, at => tree.rows[slots[at.min(slots.len() - 1)] as usize]);
+            return metric.to_rows(
+                simd,
+                query,
+                (given, &rows[..slots.len()], wanted),
+                self.point,
+                packet.run,
+            );
+        }
         one_by_one(
             F64s::splat(simd, 0.0),
             wanted,
             #[inline(always)]
-            |lane| self.distance(simd, slots[lane]),
+            |at| {
+                tree.tree.read(slots[at] as usize, self.point);
+                metric.between(simd, query, self.point, packet.run)
+            },
         )
-    }
-}
-
-impl<P: Simd> Slots<'_, P> {
-    #[inline(always)]
-    fn distance<S: Simd>(&mut self, simd: S, slot: u32) -> f64 {
-        let Self { packet, tree, .. } = *self;
-        match tree.given {
-            Some(given) => {
-                packet.metric.prepare(simd, given, tree.rows[slot as usize] as usize, self.point)
-            }
-            None => tree.tree.read(slot as usize, self.point),
-        }
-        packet.metric.between(simd, &packet.prepared[self.lane], self.point, packet.run)
     }
 }

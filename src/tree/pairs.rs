@@ -6,10 +6,12 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::block::present;
 use super::order::Homed;
 use super::packet::{Found, Packet, Sight};
 use super::walk::Visitor;
 use super::{BLOCK, Forest, Node, Queries};
+use crate::collect::charge;
 use crate::metric::{Geometry, Padded, Scale};
 use crate::pool::{Run, ranges};
 use crate::simd::rank::{WIDTH, positions};
@@ -35,48 +37,66 @@ impl Forest<'_> {
         run: &Run,
     ) -> Result<Option<Vec<Pairs>>> {
         let (len, total) = (queries.given.len(), AtomicUsize::new(0));
-        let scale = self.metric.exact_scale(false).filter(|_| self.exact);
-        let limit = match (scale, self.space) {
-            (Some(scale), _) => scale.limit(radius),
-            (None, space) => {
+        let scale = self.space.map_or(Scale::Linear, |space| space.norm.scale());
+        let limit = match self.metric.exact_scale(false) {
+            Some(exact) if self.exact => exact.limit(radius),
+            _ => {
                 let error = queries.errors.iter().copied().fold(0.0, f64::max);
-                space
-                    .map_or(Scale::Linear, |space| space.norm.scale())
-                    .key(self.gauge.with_error(error).reach(radius))
+                scale.key(self.gauge.with_error(error).reach(radius))
             }
         };
         run.plan(len);
-        let lists = run.map(ranges(len, 1 << 10), |task| dispatch!(run.level, simd => {
-            let (mut packet, mut steps) = (Packet::new(simd, self.metric, run), 0);
-            let doubt = (!self.exact).then(|| (radius, Padded::new(self.metric.dim())));
-            let mut lister = Lister { limits: F64s::splat(simd, limit), queries, doubt, found: Found::blank(simd), pairs: Pairs::default(), len: 0 };
-            for first in task.clone().step_by(LANES).take_while(|_| total.load(Relaxed) <= most && !run.has_failed()) {
-                let group = each!(LANES, lane => Homed { query: (first + lane) as u32, home: 0 });
-                packet.load(&queries, &group[..LANES.min(len - first)]);
-                if !self.exact {
-                    packet.prepare(&queries);
-                }
-                let before = lister.len;
-                self.walk(&packet, &mut lister, &mut steps);
-                // Small lists are not worth the traffic on the counter.
-                if lister.len >> 12 > before >> 12 {
-                    total.fetch_add(((lister.len >> 12) - (before >> 12)) << 12, Relaxed);
-                }
-            }
-            run.advance(task.len());
-            lister.pairs.earlier.truncate(lister.len);
-            lister.pairs.later.truncate(lister.len);
-            Ok(lister.pairs)
-        }))?;
+        let lists = run.map(ranges(len, 1 << 10), |slots| {
+            let job = Job { queries, radius, limit, most, total: &total };
+            Ok(dispatch!(run.level, simd => self.list(simd, slots, job, run)))
+        })?;
         Ok((total.into_inner() <= most).then_some(lists))
     }
+
+    /// The pairs whose earlier slot is one of `slots`.
+    #[inline(always)]
+    fn list<S: Simd>(&self, simd: S, slots: Range<usize>, job: Job, run: &Run) -> Pairs {
+        let (mut packet, mut steps) = (Packet::new(simd, self.metric, run), 0);
+        let point = (!self.exact).then(|| Padded::new(self.metric.dim()));
+        let (limits, pairs) = (F64s::splat(simd, job.limit), Pairs::default());
+        let mut lister = Lister { job, limits, point, found: Found::blank(simd), pairs, len: 0 };
+        for first in slots.clone().step_by(LANES) {
+            if job.total.load(Relaxed) > job.most || run.has_failed() {
+                break;
+            }
+            let group = each!(LANES, lane => Homed { query: (first + lane) as u32, home: 0 });
+            packet.load(&job.queries, &group[..LANES.min(slots.end - first)]);
+            if !self.exact {
+                packet.prepare(&job.queries);
+            }
+            let before = lister.len;
+            self.walk(&packet, &mut lister, &mut steps);
+            charge(job.total, before..lister.len);
+        }
+        run.advance(slots.len());
+        for list in [&mut lister.pairs.earlier, &mut lister.pairs.later] {
+            list.truncate(lister.len);
+            list.shrink_to_fit();
+        }
+        lister.pairs
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    queries: Queries<'a>,
+    radius: f64,
+    /// The largest key that a pair can have.
+    limit: f64,
+    most: usize,
+    total: &'a AtomicUsize,
 }
 
 struct Lister<'a, S: Simd> {
     limits: F64s<S>,
-    queries: Queries<'a>,
-    /// The radius and room for a point, if keys are only bounds.
-    doubt: Option<(f64, Padded)>,
+    job: Job<'a>,
+    /// Room for a point, if keys are only bounds.
+    point: Option<Padded>,
     found: [Found<S>; LANES],
     pairs: Pairs,
     len: usize,
@@ -119,7 +139,7 @@ impl<S: Simd> Visitor<S> for Lister<'_, S> {
             {
                 return packet.run.fail(error);
             }
-            let block = (start, u32::MAX >> BLOCK.saturating_sub(slots.end - start));
+            let block = (start, present(start..slots.end));
             let slots = each!(2, half => positions(simd, start + half * WIDTH).cast_unsigned());
             let (earlier, later, mut len) =
                 (&mut *self.pairs.earlier, &mut *self.pairs.later, self.len);
@@ -128,13 +148,13 @@ impl<S: Simd> Visitor<S> for Lister<'_, S> {
                 let mut wanted = self.found[lane].within
                     & u32::MAX.unbounded_shl((own + 1).saturating_sub(start as u32));
                 if !G::PLAIN
-                    && let Some((radius, point)) = &mut self.doubt
+                    && let Some(point) = &mut self.point
                 {
                     for at in ones(wanted) {
-                        packet.metric.prepare(simd, self.queries.given, start + at, point);
+                        packet.metric.prepare(simd, self.job.queries.given, start + at, point);
                         let distance =
                             packet.metric.between(simd, &packet.prepared[lane], point, packet.run);
-                        wanted ^= u32::from(distance > *radius) << at;
+                        wanted ^= u32::from(distance > self.job.radius) << at;
                     }
                 }
                 earlier[len..][..BLOCK].fill(own);

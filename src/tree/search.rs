@@ -159,9 +159,11 @@ impl Forest<'_> {
     /// takes queries so close that they want the same points.
     #[inline(always)]
     fn suits_network(&self, group: &[Homed], k: usize) -> bool {
+        /// The slots between the first and last home of a packet whose queries are close.
+        const CLOSE: u32 = 160;
         let [first, .., last] = group else { return false };
         match self.metric.embedded_dim() {
-            ..=FEW_AXES => k <= 32 && first.home.abs_diff(last.home) <= 160,
+            ..=FEW_AXES => k <= 32 && first.home.abs_diff(last.home) <= CLOSE,
             _ => k <= 64,
         }
     }

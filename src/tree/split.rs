@@ -61,48 +61,7 @@ impl Rule {
             return (node, None);
         }
 
-        let too_deep = pending.depth + slots.len().ilog2() > self.len.ilog2() + SPARE_LEVELS;
-        let by_value = self.split == Split::Auto && !too_deep;
-        let (mut cut, mut copies, mut widest) = (None, pending.copies, 0);
-        if by_value
-            && !copies
-            && let Some(plane) = mean_of_most_varied(simd, part, slots.clone())
-        {
-            cut = cut_at(simd, part, slots.clone(), plane, (&mut *tools.0, tools.1));
-        }
-        // Only a look at every point shows that all are identical.
-        if cut.is_none() && !copies {
-            let extent;
-            (widest, extent) = widest_axis(simd, part, slots.clone());
-            copies = extent.width() == 0.0;
-            if copies {
-                part.rows[slots.clone()].sort_unstable();
-            } else if by_value {
-                let threshold = (extent.low + extent.width() / 2.0).max(extent.low.next_up());
-                cut =
-                    outlined!(simd, cut_at(simd, part, slots.clone(), (widest, threshold), tools));
-            }
-        }
-        let cut = cut.unwrap_or_else(|| {
-            let axis = if self.split == Split::Median {
-                pending.depth as usize % part.columns.len()
-            } else {
-                widest
-            };
-            let slot = slots.start
-                + match self.split {
-                    Split::Pivot if !too_deep => {
-                        rank_nearest_the_mean(&part.columns[axis][slots.clone()])
-                    }
-                    _ => slots.len() / 2,
-                };
-            if !copies {
-                part.select(slots.clone(), axis, slot);
-            }
-            let after = slot + usize::from(self.split != Split::Auto);
-            Cut { axis, threshold: part.columns[axis][slot].into(), before: slot, after }
-        });
-
+        let (cut, copies) = self.cut(simd, part, pending, tools);
         (node.axis, node.threshold, node.copies) =
             (cut.axis as u32, cut.threshold + 0.0, copies.into());
         if cut.after > cut.before {
@@ -110,6 +69,72 @@ impl Rule {
         }
         let child = |slots| Pending { slots, depth: pending.depth + 1, copies };
         (node, (!is_leaf).then(|| [child(slots.start..cut.before), child(cut.after..slots.end)]))
+    }
+
+    /// Divides the points, and says whether they are all identical.
+    #[inline(always)]
+    fn cut<S: Simd, T: Float>(
+        &self,
+        simd: S,
+        part: &mut Part<T>,
+        pending: &Pending,
+        tools: (&mut Misplaced, &Run),
+    ) -> (Cut, bool) {
+        let slots = pending.slots.clone();
+        if pending.copies {
+            return (self.cut_by_rank(part, pending, 0, true), true);
+        }
+        let by_value = self.split == Split::Auto && !self.is_too_deep(pending);
+        if by_value
+            && let Some(plane) = mean_of_most_varied(simd, part, slots.clone())
+            && let Some(cut) = cut_at(simd, part, slots.clone(), plane, (&mut *tools.0, tools.1))
+        {
+            return (cut, false);
+        }
+        // Only a look at every point shows that all are identical.
+        let (widest, extent) = widest_axis(simd, part, slots.clone());
+        let copies = extent.width() == 0.0;
+        if copies {
+            part.rows[slots].sort_unstable();
+        } else if by_value {
+            let midpoint = (extent.low + extent.width() / 2.0).max(extent.low.next_up());
+            if let Some(cut) = outlined!(simd, cut_at(simd, part, slots, (widest, midpoint), tools))
+            {
+                return (cut, false);
+            }
+        }
+        (self.cut_by_rank(part, pending, widest, copies), copies)
+    }
+
+    fn is_too_deep(&self, pending: &Pending) -> bool {
+        pending.depth + pending.slots.len().ilog2() > self.len.ilog2() + SPARE_LEVELS
+    }
+
+    /// Cuts at the median, or where a classic rule has its pivot. `copies` are in order already.
+    fn cut_by_rank<T: Float>(
+        &self,
+        part: &mut Part<T>,
+        pending: &Pending,
+        widest: usize,
+        copies: bool,
+    ) -> Cut {
+        let slots = pending.slots.clone();
+        let axis = match self.split {
+            Split::Median => pending.depth as usize % part.columns.len(),
+            _ => widest,
+        };
+        let rank = match self.split {
+            Split::Pivot if !self.is_too_deep(pending) => {
+                rank_nearest_the_mean(&part.columns[axis][slots.clone()])
+            }
+            _ => slots.len() / 2,
+        };
+        let slot = slots.start + rank;
+        if !copies {
+            part.select(slots, axis, slot);
+        }
+        let after = slot + usize::from(self.split != Split::Auto);
+        Cut { axis, threshold: part.columns[axis][slot].into(), before: slot, after }
     }
 }
 
@@ -121,6 +146,7 @@ fn mean_of_most_varied<S: Simd, T: Float>(
     slots: Range<usize>,
 ) -> Option<(usize, f64)> {
     let vectors = slots.len() / LANES;
+    // At least six vectors, and one in 64 of a large node.
     let step = LANES * (vectors / (6 + vectors / 64)).max(1);
     let share = 1.0 / (LANES * (vectors * LANES).div_ceil(step)) as f64;
     let (mut most, mut plane) = (0.0, (0, 0.0));

@@ -8,7 +8,7 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::packet::{Packet, Sight};
-use super::{DEEPEST, Member, Node};
+use super::{BLOCK, DEEPEST, Member, Node};
 use crate::metric::Geometry;
 use crate::simd::{F64s, Simd, SimdBase, bits, each, outlined};
 
@@ -67,6 +67,9 @@ pub struct Trail {
     pub points: usize,
 }
 
+/// How many coordinates a walk looks at before it asks whether to stop.
+const STEPS_BETWEEN_CHECKS: usize = 1 << 18;
+
 /// Each level of a tree leaves at most two visits.
 type Stack<S> = ArrayVec<Visit<S>, { 2 * DEEPEST + 1 }>;
 
@@ -86,10 +89,9 @@ pub fn walk<S: Simd, G: Geometry>(
             continue;
         }
         while visit.lanes != 0 {
-            visit = enter(sight, visitor, visit, &mut stack);
+            visit = enter(sight, visitor, visit, &mut stack, steps);
         }
-        *steps += sight.queries.len();
-        if *steps >= 1 << 12 {
+        if *steps >= STEPS_BETWEEN_CHECKS {
             *steps = 0;
             if sight.packet.run.should_stop() {
                 return;
@@ -105,6 +107,7 @@ fn enter<S: Simd, G: Geometry>(
     visitor: &mut impl Visitor<S>,
     visit: Visit<S>,
     stack: &mut Stack<S>,
+    steps: &mut usize,
 ) -> Visit<S> {
     let (Visit { keys, index, mut lanes }, nothing) = (visit, Visit { lanes: 0, ..visit });
     let node = &sight.tree.nodes[index];
@@ -116,11 +119,15 @@ fn enter<S: Simd, G: Geometry>(
         let far = sight.far_keys(index);
         let inside = lanes & bits(far.simd_le(visitor.limits()));
         if inside != 0 {
+            *steps += node.slots().len() / BLOCK;
             lanes &= !visitor.absorb(sight.tree, index, (keys, far), inside);
             if lanes == 0 {
                 return nothing;
             }
         }
+    }
+    if node.copies != 0 || node.children(index).is_none() {
+        *steps += (node.slots().len() + BLOCK) * sight.queries.len();
     }
     if node.copies != 0 {
         outlined!(sight.simd, visitor.copies(sight, node.slots(), lanes));

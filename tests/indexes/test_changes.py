@@ -211,3 +211,16 @@ def test_a_sliding_window_through_many_rebuilds(d, dtype):
             index.add(X[end - step : end])
             index.remove(range(live[0] - step, live[0]))
             check_all(index, Q, ranking, [1, 10])
+
+
+@each_index
+@pytest.mark.parametrize("r", [0, 0.7, 100])
+def test_counts_leave_out_the_removed_and_the_query_itself(build, r):
+    X = draw(noise, 600, 1, 3)[0].round(1)
+    index = build(X)
+    for live in [X, X[3:]]:
+        index.remove(index.ids[: len(index) - len(live)])
+        counts = (distances(live, live) <= r).sum(axis=1)
+        assert_same([index.query_radius(None, r, count_only=True)], [counts - 1])
+        for m in [2, len(live)]:
+            assert_same([index.query_radius(live[:m], r, count_only=True)], [counts[:m]])

@@ -322,3 +322,5 @@ def test_a_large_weight_rescues_a_power_that_underflows(y, params, expected):
 
 def test_a_subnormal_vector_keeps_its_direction():
     assert knnrs.distance([5e-324, 5e-324], [1, 1], "cosine") == pytest.approx(0, abs=1e-30)
+    tiny = np.array([0, 0, 1]) * 5e-324
+    assert knnrs.distance(tiny, [0, 0, 1], "correlation") == pytest.approx(0, abs=1e-30)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from knnrs import BallTree, KDTree
+from knnrs import BallTree, BruteForce, KDTree
 
-from .oracle import Ranking, check_each_alone, check_nearest, distances, others
+from .oracle import Ranking, assert_same, check_each_alone, check_nearest, distances, others
 from .samples import decimal_lattice, draw, duplicates, lattice, noise, places, seeded
 
 pytestmark = pytest.mark.simd
@@ -85,3 +85,19 @@ def test_doubts_are_found_in_every_part_of_a_long_batch(build):
     order = seeded().integers(len(Q), size=3000)
     check_nearest(tree, Q[order], Ranking(table[order]), 7)
     check_nearest(tree, None, Ranking(distances(X, X, "great_circle"), others(60)), 7)
+
+
+def test_a_search_from_the_antipode_still_prunes():
+    tree = KDTree(seeded().random((20_000, 2)), metric="great_circle")
+    # From there every point is nearly as far as any other, so boxes rule out only about half.
+    assert tree.trace([-0.1, 180.1], k=5).n_distances < 0.75 * len(tree)
+
+
+@each_tree
+def test_one_far_outlier_under_weights_loosens_no_other_search(build):
+    X = seeded().random((20_000, 3))
+    X[7] = 9.97e36
+    tree = build(X, w=[1, 2, 3])
+    assert tree.trace(X[0], k=5).n_distances < len(tree) / 10
+    scan = BruteForce(X, w=[1, 2, 3])
+    assert_same(tree.query(X[:20], 5), scan.query(X[:20], 5))
