@@ -10,6 +10,7 @@ mod norm;
 mod reference;
 mod rows;
 mod sphere;
+mod unbounded;
 
 pub use domain::{Inspector, LARGEST_MAGNITUDE, check_magnitude};
 pub use embed::{Embedded, Gauge, UNDERFLOW};

@@ -38,6 +38,23 @@ impl Norm {
         if self == Self::Chebyshev { sums.reduce_max() } else { sum_in_order(sums) }
     }
 
+    /// [`Norm::join_lanes`] for eight pairs at once.
+    #[inline(always)]
+    pub fn join_lanes_of_each<S: Simd>(self, mut sums: [F64s<S>; LANES]) -> F64s<S> {
+        // Three rounds of shuffles turn the eight sums of each pair into a vector for each sum.
+        for _ in 0..3 {
+            sums = each!(LANES, i => match (sums[i / 2], sums[i / 2 + LANES / 2]) {
+                (low, high) if i % 2 == 0 => low.zip_low(high),
+                (low, high) => low.zip_high(high),
+            });
+        }
+        let mut keys = sums[0];
+        for sum in &sums[1..] {
+            keys = self.join(keys, *sum);
+        }
+        keys
+    }
+
     /// How a key of this norm gives its length.
     #[inline(always)]
     pub fn scale(self) -> Scale {

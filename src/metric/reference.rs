@@ -8,12 +8,9 @@ use std::ops::{Deref, DerefMut};
 use super::norm::shorter_way;
 use super::sphere::Sphere;
 use super::{Formula, Metric, Norm};
-use crate::Error;
 use crate::points::Points;
 use crate::pool::Run;
-use crate::simd::{
-    F64s, LANES, Mask, Select, Simd, SimdBase, SimdFloat, f64x2, math, outlined, sum_in_order,
-};
+use crate::simd::{F64s, LANES, Simd, SimdBase, f64x2, math, outlined, sum_in_order};
 
 /// A smaller sum of powers may have lost digits to underflow.
 pub(super) const SMALLEST_SUM: f64 = 1e-290;
@@ -56,16 +53,6 @@ macro_rules! sums {
         }
         sums.map(sum_in_order)
     }};
-}
-
-#[inline(always)]
-fn where_true<S: Simd>(condition: Mask<S>, value: F64s<S>) -> F64s<S> {
-    condition.select(value, F64s::splat(value.simd, 0.0))
-}
-
-/// A quotient that is 0 when the numerator is.
-fn ratio(numerator: f64, denominator: f64) -> f64 {
-    if numerator == 0.0 { 0.0 } else { numerator / denominator }
 }
 
 /// The cosine distance, from the dot product of two unit vectors and their squared difference.
@@ -189,13 +176,10 @@ impl Metric {
     }
 
     /// The reference distance from a prepared query to a prepared point.
-    ///
-    /// If a callback fails, so does `run`, and the result is NaN, which nothing collects.
     #[inline(always)]
     pub(crate) fn between<S: Simd>(&self, simd: S, x: &[f64], y: &[f64], run: &Run) -> f64 {
         use Formula::*;
         outlined!(simd, {
-            let (dim, one) = (self.dim as f64, F64s::splat(simd, 1.0));
             match &self.formula {
                 Euclidean => self.power_sum(simd, x, y, 2.0),
                 Manhattan => self.power_sum(simd, x, y, 1.0),
@@ -210,48 +194,9 @@ impl Metric {
                 }
                 Haversine => Sphere::UNIT.between(place(simd, x), place(simd, y))[0],
                 GreatCircle => Sphere::EARTH.between(place(simd, x), place(simd, y))[0],
-                Hamming => sums!(simd, x, y => where_true(x.simd_ne(y), one))[0] / dim,
-                Canberra => {
-                    sums!(simd, x, y => where_true(x.simd_ne(y), (x - y).abs() / (x.abs() + y.abs())))
-                        [0]
-                }
-                Braycurtis => {
-                    let [gaps, sizes] = sums!(simd, x, y => (x - y).abs(), x.abs() + y.abs());
-                    ratio(gaps, sizes)
-                }
-                NanEuclidean => {
-                    let [squares, missing] = sums!(simd, x, y =>
-                        where_true(!(x - y).is_nan(), (x - y) * (x - y)), where_true((x - y).is_nan(), one));
-                    if missing == dim {
-                        f64::INFINITY
-                    } else {
-                        (squares * (dim / (dim - missing))).sqrt()
-                    }
-                }
-                Jaccard | Rogerstanimoto | Sokalmichener | Sokalsneath | Dice | Russellrao
-                | Yule => {
-                    let [both, in_x, in_y] = sums!(simd, x, y => x * y, x, y);
-                    self.of_counts(both, in_x - both, in_y - both)
-                }
-                Callable(_) => self.call(x, y, run),
+                _ => self.to_each(simd, x, ([y], 1), run)[0],
             }
         })
-    }
-
-    /// A boolean metric, from the numbers of axes that are true in both points and in each alone.
-    #[inline(always)]
-    fn of_counts(&self, both: f64, only_x: f64, only_y: f64) -> f64 {
-        let (dim, unequal) = (self.dim as f64, only_x + only_y);
-        match self.formula {
-            Formula::Jaccard => ratio(unequal, both + unequal),
-            Formula::Dice => ratio(unequal, 2.0 * both + unequal),
-            Formula::Sokalsneath => ratio(unequal, both / 2.0 + unequal),
-            Formula::Russellrao => (dim - both) / dim,
-            Formula::Yule => {
-                ratio(2.0 * only_x * only_y, both * (dim - both - unequal) + only_x * only_y)
-            }
-            _ => 2.0 * unequal / (dim + unequal),
-        }
     }
 
     #[inline(always)]
@@ -315,21 +260,5 @@ impl Metric {
             #[inline(always)]
             |part| factor.image(simd, x, Some(y), part * LANES),
         )
-    }
-
-    fn call(&self, x: &[f64], y: &[f64], run: &Run) -> f64 {
-        // A callback can be so slow that no search would ask often enough.
-        let (Formula::Callable(Some(callback)), false) = (&self.formula, run.should_stop()) else {
-            return f64::NAN;
-        };
-        run.fail(match callback.distance(&x[..self.dim], &y[..self.dim]) {
-            // Adding zero turns -0 into 0.
-            Ok(distance) if distance >= 0.0 => return distance + 0.0,
-            Ok(other) => Error::Invalid(format!(
-                "metric must return a distance of at least 0, not {other:?}"
-            )),
-            Err(error) => error,
-        });
-        f64::NAN
     }
 }

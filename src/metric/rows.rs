@@ -78,13 +78,5 @@ fn keys<S: Simd, T: Float>(
             norm.join(sums[lane], norm.term(gaps))
         });
     }
-    // Three rounds of shuffles turn the eight sums of each point into a vector for each sum.
-    for _ in 0..3 {
-        sums = each!(LANES, i => if i % 2 == 0 { sums[i / 2].zip_low(sums[i / 2 + 4]) } else { sums[i / 2].zip_high(sums[i / 2 + 4]) });
-    }
-    let mut keys = sums[0];
-    for sum in &sums[1..] {
-        keys = norm.join(keys, *sum);
-    }
-    keys
+    norm.join_lanes_of_each(sums)
 }

@@ -1,10 +1,10 @@
-//! The scan that computes every reference distance, for metrics that no screen bounds.
+//! The scan that computes every reference distance, where no screen is at hand.
 
 use super::{Member, Scans, Tile};
 use crate::collect::Collector;
 use crate::metric::Padded;
 use crate::pool::{Run, ranges};
-use crate::simd::{F64s, LANES, Simd, SimdBase, bits, counting, first_lanes, one_by_one};
+use crate::simd::{F64s, LANES, Simd, SimdBase, bits, counting, each, first_lanes, one_by_one};
 
 #[inline(always)]
 pub fn scan<S: Simd, C: Collector>(
@@ -16,6 +16,7 @@ pub fn scan<S: Simd, C: Collector>(
 ) {
     let (rows, metric) = (tile.share.of(0..member.points.len()), scans.metric);
     let mut points = vec![Padded::new(metric.dim()); LANES];
+    let is_a_norm = metric.space().is_some() || metric.formula().power().is_some();
     let check_every = ((1 << 16) / (tile.queries.len() * metric.dim())).max(1);
     for (number, part) in ranges(rows.len(), LANES).enumerate() {
         if number % check_every == 0 && run.should_stop() {
@@ -25,18 +26,24 @@ pub fn scan<S: Simd, C: Collector>(
         for (lane, point) in points.iter_mut().enumerate().take(part.len()) {
             metric.prepare(simd, member.points, first + lane, point);
         }
+        let points = each!(LANES, lane => &*points[lane]);
         let positions = counting(simd, member.base + first as u32);
         for ((&query, prepared), collector) in
             tile.queries.iter().zip(&tile.prepared).zip(&mut tile.collectors)
         {
             let allowed =
                 scans.filter.of_points(query as usize, positions, first_lanes(part.len()));
-            let distances = one_by_one(
-                F64s::splat(simd, 0.0),
-                allowed,
-                #[inline(always)]
-                |lane| metric.between(simd, prepared, &points[lane], run),
-            );
+            let distances = match is_a_norm {
+                true => one_by_one(
+                    F64s::splat(simd, 0.0),
+                    allowed,
+                    #[inline(always)]
+                    |lane| metric.between(simd, prepared, points[lane], run),
+                ),
+                false => {
+                    F64s::load_array(simd, metric.to_each(simd, prepared, (points, allowed), run))
+                }
+            };
             let wanted = allowed & bits(distances.simd_le(collector.limit()));
             if wanted != 0 {
                 collector.offer(simd, distances, positions, wanted);
