@@ -139,7 +139,7 @@ impl Formula {
 
     /// `p`, if the distance is the `p`-th root of a weighted sum of `p`-th powers of the gaps.
     #[inline]
-    pub(super) fn power(&self) -> Option<f64> {
+    pub(crate) fn power(&self) -> Option<f64> {
         match self {
             Self::Euclidean | Self::Seuclidean { .. } => Some(2.0),
             Self::Manhattan => Some(1.0),

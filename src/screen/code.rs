@@ -13,6 +13,8 @@
 //! the sum of two that are. Errors are enlarged by 2^-10 and by [`FLOOR`], which covers the
 //! rounding of `error^2` under the root, and underflow.
 
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
 use super::Cell;
 use crate::memory;
 use crate::metric::{Norm, Padded};
@@ -67,14 +69,7 @@ impl Tier {
 }
 
 /// What the bound needs of each point of a block besides its code.
-#[derive(
-    Clone,
-    Copy,
-    zerocopy::FromBytes,
-    zerocopy::IntoBytes,
-    zerocopy::Immutable,
-    zerocopy::KnownLayout,
-)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Terms {
     pub base: [f32; BLOCK],
@@ -280,11 +275,8 @@ impl Coder {
     /// The code's words.
     #[inline(always)]
     fn words(&self, tier: Tier) -> impl Iterator<Item = i32> {
-        let bytes = if matches!(tier, Tier::Float(_)) {
-            zerocopy::IntoBytes::as_bytes(&*self.residual)
-        } else {
-            &self.bytes
-        };
+        let bytes =
+            if matches!(tier, Tier::Float(_)) { self.residual.as_bytes() } else { &self.bytes };
         bytes.as_chunks().0.iter().map(|&word| i32::from_ne_bytes(word))
     }
 

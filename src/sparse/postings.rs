@@ -1,5 +1,7 @@
 //! The inverted index: for each column, the rows that have it.
 
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
 use super::rows::{Entry, SparseRows};
 use crate::{Result, memory};
 
@@ -8,14 +10,7 @@ use crate::{Result, memory};
 const COMMON: usize = 5;
 
 /// A stored coordinate in the list of its column.
-#[derive(
-    Clone,
-    Copy,
-    zerocopy::FromBytes,
-    zerocopy::IntoBytes,
-    zerocopy::Immutable,
-    zerocopy::KnownLayout,
-)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 struct Posting {
     row: u32,

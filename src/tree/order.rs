@@ -1,19 +1,14 @@
 //! Ordering queries so that those which follow each other need the same nodes.
 
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
 use super::{Node, Tree};
 use crate::points::{Float, Points, typed};
 use crate::pool::Run;
 use crate::{Result, memory};
 
 /// A query, and the first slot of the leaf in whose cell it lies.
-#[derive(
-    Clone,
-    Copy,
-    zerocopy::FromBytes,
-    zerocopy::IntoBytes,
-    zerocopy::Immutable,
-    zerocopy::KnownLayout,
-)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Homed {
     pub query: u32,

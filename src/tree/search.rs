@@ -3,11 +3,10 @@
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 
-use super::order::Homed;
-use super::packet::{Packet, Sight};
-
 use super::block::FEW_AXES;
 use super::each_lane::EachLane;
+use super::order::Homed;
+use super::packet::{Packet, Sight};
 use super::walk::{Trail, Visitor, walk};
 use super::{Node, Shape, Tree};
 use crate::collect::{Collector, Filter, Network};
