@@ -67,7 +67,8 @@ impl Index {
         let mut search = Search::new(&index, request, run)?;
         let counts_itself = search.lets_points_count_themselves();
         let mut counts = answer::count(&search, radii, run)?;
-        counts.iter_mut().for_each(|count| *count -= usize::from(counts_itself));
+        // In a forged file, a point need not lie within its own bounds.
+        counts.iter_mut().for_each(|count| *count = count.saturating_sub(counts_itself.into()));
         Ok(counts)
     }
 
