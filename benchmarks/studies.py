@@ -2,13 +2,14 @@
 
 import argparse
 import multiprocessing
-import resource
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import pairwise, product
+from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -77,30 +78,36 @@ def threads(sized: Sized) -> Table:
         yield job, duration(one), duration(two), times(one / two)
 
 
-def build_once(n: int, dtype: str) -> tuple[float, float, float]:
-    """The time, and the memory held and at the peak over the points' own bytes."""
+def build_once(n: int, dtype: str) -> tuple[float, float, float, float]:
+    """The first and the best time, and the memory held and at the peak over the points' bytes."""
 
     def peak_bytes() -> int:
-        return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # Linux counts in KiB
+        # `getrusage` would start from the peak of the parent process.
+        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
     X = rng.random((n, 3), np.dtype(dtype))
-    before = peak_bytes()
-    held = knnrs.KDTree(X).nbytes
-    peak = peak_bytes() - before
-    return seconds(partial(knnrs.KDTree, X)), held / X.nbytes, peak / X.nbytes
+    before, start = peak_bytes(), perf_counter()
+    tree = knnrs.KDTree(X)
+    first, held, peak = perf_counter() - start, tree.nbytes, peak_bytes() - before
+    del tree
+    return first, seconds(partial(knnrs.KDTree, X)), held / X.nbytes, peak / X.nbytes
 
 
 def growth(sized: Sized) -> Table:
     """A kd-tree's build time, and its memory over the points' own bytes, in three dimensions."""
-    yield "Points", "Type", "Build", "Growth", "Held", "Peak of the build"
+    yield "Points", "Type", "First build", "Growth", "Later builds", "Growth", "Held", "Peak"
+    spawn = multiprocessing.get_context("spawn")
     for dtype in ["float64", "float32"]:
-        first = 0.0
+        smallest = None
         for n in [sized(1_000_000), sized(10_000_000)]:
             # A new process has no freed memory to use again.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                time, held, peak = process.submit(build_once, n, dtype).result()
-            first = first or time
-            yield f"{n:,}", dtype, duration(time), times(time / first), times(held), times(peak)
+            with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as processes:
+                runs = list(processes.map(build_once, [n] * 5, [dtype] * 5))
+            first, later, held, peak = np.min(runs, axis=0)
+            smallest = smallest or (first, later)
+            firsts = duration(first), times(first / smallest[0])
+            laters = duration(later), times(later / smallest[1])
+            yield f"{n:,}", dtype, *firsts, *laters, times(held), times(peak)
 
 
 def codes(sized: Sized) -> Table:
@@ -124,9 +131,16 @@ def auto(sized: Sized) -> Table:
 
     for points, d in product([gauss, clusters, manifold], [2, 4, 8, 12, 16, 32, 64, 256]):
         X, Q = np.split(points(sized(110_000), d), [sized(100_000)])
-        fixed = [seconds(partial(fit_and_search, algorithm, X, Q)) for algorithm in algorithms]
-        time, choice = best_time(partial(fit_and_search, "auto", X, Q), budget=0.5)
-        yield points.__name__, d, *map(duration, [*fixed, time]), choice, times(time / min(fixed))
+        calls = [partial(fit_and_search, algorithm, X, Q) for algorithm in [*algorithms, "auto"]]
+        best, choices = zip(*(best_time(call, budget=0.1) for call in calls), strict=True)
+        # The close ones take turns, so that a busy moment of the machine falls on all alike.
+        for _ in range(4):
+            best = tuple(
+                min(time, best_time(call, budget=0.1)[0]) if time < 2 * best[-1] else time
+                for call, time in zip(calls, best, strict=True)
+            )
+        ratio = times(best[-1] / min(best[:-1]))
+        yield points.__name__, d, *map(duration, best), choices[-1], ratio
 
 
 def filters(sized: Sized) -> Table:

@@ -90,6 +90,10 @@ fn probe(
     if small >= 1024 && in_small > 0.9 * small as f64 {
         return Ok(None);
     }
+    // With so few columns a tree keeps up with the scan however its work grows from here.
+    if points.dim <= 16 && in_small < small as f64 / 5.0 {
+        return Ok(Some(Work { measured: in_small, growth: 0.0 }));
+    }
     let in_large = measure(large)?;
     let growth = ((in_large / in_small).ln() / (large as f64 / small as f64).ln()).clamp(0.0, 1.0);
     // The exponent falls as the points come to fill their space.

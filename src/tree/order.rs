@@ -54,6 +54,8 @@ fn descend<T: Float>(nodes: &[Node], values: &[T], dim: usize, group: &mut [Home
     let starts: [usize; TOGETHER] =
         std::array::from_fn(|i| group[i.min(group.len() - 1)].query as usize * dim);
     let shared = match dim {
+        // A shallow tree has too few levels to save.
+        _ if nodes.len() < 1 << 9 => 0,
         2 => shared_node::<T, 2>(nodes, values, &starts),
         3 => shared_node::<T, 3>(nodes, values, &starts),
         _ => 0,
