@@ -129,6 +129,7 @@ def auto(sized: Sized) -> Table:
         model.kneighbors(Q)
         return type(model.index_).__name__
 
+    knnrs.NearestNeighbors()  # loads scikit-learn before any clock runs
     for points, d in product([gauss, clusters, manifold], [2, 4, 8, 12, 16, 32, 64, 256]):
         X, Q = np.split(points(sized(110_000), d), [sized(100_000)])
         calls = [partial(fit_and_search, algorithm, X, Q) for algorithm in [*algorithms, "auto"]]
