@@ -276,3 +276,11 @@ def test_a_process_killed_while_saving_leaves_the_old_file_whole(path):
     good = saved(KDTree(X), path)
     assert attempt(save_with_little_room, str(path), True).returncode == -signal.SIGXFSZ
     assert path.read_bytes() == good
+
+
+def test_a_forged_point_outside_its_own_box_gives_no_negative_count(tmp_path):
+    path = tmp_path / "forged"
+    knnrs.KDTree([[1.0], [2.5], [3.0]]).save(path)
+    body = path.read_bytes()[:-4].replace(np.float64(2.5).tobytes(), np.float64(99).tobytes())
+    path.write_bytes(body + zlib.crc32(body).to_bytes(4, "little"))
+    assert knnrs.load(path).query_radius(None, 0.1, count_only=True).tolist() == [0, 0, 0]
