@@ -6,9 +6,11 @@
 
 use std::ops::Range;
 
+use crate::base::points::Float;
+use crate::base::simd::{
+    F64s, LANES, Select, Simd, SimdBase, each, first_lanes, mask, sum_in_order,
+};
 use crate::metric::{Norm, Space, UNDERFLOW};
-use crate::points::Float;
-use crate::simd::{F64s, LANES, Select, Simd, SimdBase, each, first_lanes, mask, sum_in_order};
 use crate::tree::Column;
 
 /// The number of floats in a region.

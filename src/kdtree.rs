@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
+use crate::base::points::Float;
+use crate::base::simd::{F64s, Simd, SimdBase, each};
 use crate::metric::Space;
-use crate::points::Float;
-use crate::simd::{F64s, Simd, SimdBase, each};
 use crate::tree::{Column, Extent};
 
 /// The number of floats in a region.

@@ -1,12 +1,12 @@
 //! Exact nearest neighbours: a parallel, vectorised kd-tree, ball tree and scan.
 //!
 //! ```
-//! use knnrs::{Blueprint, Formula, Index, Kind, Metric, PerQuery, Points, Request, Run};
+//! use knnrs::{IndexOptions, MetricKind, Index, Algorithm, Metric, PerQuery, Points, Request, Run};
 //!
 //! let run = Run::new(knnrs::thread_count(None)?);
 //! let points = Points::new(&[2.0, 3.0, 5.0, 4.0, 9.0, 6.0], 2);
-//! let metric = Metric::new(Formula::Euclidean, 2)?;
-//! let index = Index::build(points, None, metric, Blueprint::of(Kind::KdTree), &run)?;
+//! let metric = Metric::new(MetricKind::Euclidean, 2)?;
+//! let index = Index::build(points, None, metric, IndexOptions::of(Algorithm::KdTree), &run)?;
 //!
 //! let request = Request::of(Points::new(&[5.0, 7.0], 2));
 //! let nearest = index.nearest(request, 1, PerQuery::UNBOUNDED, &run)?;
@@ -28,37 +28,29 @@
 //! | `metric` | Reference distances, and the norms that bound them |
 //! | `points`, `pool`, `simd`, `memory`, `error` | Arrays, threads, vectors, allocation, failure |
 
-mod answer;
 mod balltree;
-mod brute;
-mod collect;
-mod error;
+mod base;
 pub mod format;
 mod index;
 mod kdtree;
-mod matrix;
-mod memory;
 mod metric;
-mod points;
-mod pool;
 #[cfg(feature = "python")]
 mod python;
+mod query;
 mod scan;
-mod screen;
-mod simd;
-mod sparse;
 mod tree;
+mod tuning;
 
-pub use answer::{Listing, Neighbourhoods, Neighbours, Smoothing};
-pub use collect::{Kernel, PerQuery};
-pub use error::{Error, Result};
+pub use base::error::{Error, Result};
+pub use base::points::{Float, Floats, Points, Store};
+pub use base::pool::{Progress, Run, Watcher, limit_threads, recent_thread_count, thread_count};
+pub use base::simd::Level;
 pub use index::{
-    Blueprint, Index, Kind, MOST_ROWS, NodeView, Outline, Region, Request, Rows, Trace,
+    Algorithm, Index, IndexOptions, MOST_ROWS, NodeView, Outline, Region, Request, Rows, Trace,
 };
-pub use matrix::nearest_in_rows;
-pub use metric::{Callback, Family, Formula, Metric, Moments};
-pub use points::{Float, Floats, Points, Store};
-pub use pool::{Progress, Run, Watcher, limit_threads, recent_thread_count, thread_count};
-pub use simd::Level;
-pub use sparse::{SparseRows, SparseScan};
+pub use metric::{Callback, Family, Metric, MetricKind, Moments};
+pub use query::answer::{Listing, Neighbourhoods, Neighbours, Smoothing};
+pub use query::{Kernel, PerQuery};
+pub use scan::matrix::nearest_in_rows;
+pub use scan::sparse::{SparseRows, SparseScan};
 pub use tree::Split;

@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::disk;
-use crate::memory::{self, Aligned, Buffer, FileBytes, Plain};
-use crate::pool::Run;
+use crate::base::memory::{self, Aligned, Buffer, FileBytes, Plain};
+use crate::base::pool::Run;
 use crate::{Error, Result};
 
 const MAGIC: [u8; 8] = *b"\x89KNNRS\r\n";
@@ -51,7 +51,7 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub fn new(manifest: &impl Serialize, arrays: Vec<&'a [u8]>) -> Result<Self> {
         let manifest = serde_json::to_vec(manifest).map_err(std::io::Error::from)?;
-        crate::error::ensure!(
+        crate::base::error::ensure!(
             u32::try_from(manifest.len()).is_ok(),
             "the metric's parameters are too large to save"
         );

@@ -7,11 +7,11 @@ use zerocopy::IntoBytes;
 
 use super::Contents;
 use super::container::{Reader, Writer, verify};
-use crate::brute::Scan;
-use crate::index::{Blueprint, Ids, Index, MOST_ROWS, Part, Segment, Structure};
-use crate::metric::{Callback, Formula, Metric};
-use crate::points::Store;
-use crate::pool::Run;
+use crate::base::points::Store;
+use crate::base::pool::Run;
+use crate::index::{Ids, Index, IndexOptions, MOST_ROWS, Part, Segment, Structure};
+use crate::metric::{Callback, Metric, MetricKind};
+use crate::scan::build::Scan;
 use crate::tree::{Tree, stride};
 use crate::{Error, Result};
 
@@ -25,8 +25,9 @@ struct Manifest {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct IndexEntry {
-    blueprint: Blueprint,
-    metric: Formula,
+    #[serde(rename = "blueprint")]
+    options: IndexOptions,
+    metric: MetricKind,
     dim: usize,
     /// 0 for an open axis.
     boxsize: Option<Vec<f64>>,
@@ -79,8 +80,8 @@ impl FloatType {
 pub fn write<'a>(index: Option<&'a Index>, attachment: Option<&'a [u8]>) -> Result<Writer<'a>> {
     let mut arrays = Vec::new();
     let index = index.map(|index| IndexEntry {
-        blueprint: index.blueprint,
-        metric: index.metric.formula().clone(),
+        options: index.options,
+        metric: index.metric.kind().clone(),
         dim: index.metric.dim(),
         boxsize: index
             .metric
@@ -166,16 +167,16 @@ fn read_index(
     const MOST_IDS: i64 = 1 << 62;
     /// Each is several times smaller than the one before.
     const MOST_SEGMENTS: usize = 64;
-    if let Formula::Callable(slot) = &mut entry.metric {
+    if let MetricKind::Callable(slot) = &mut entry.metric {
         verify!(callback.is_some(), "its metric is a callable, which only a pickle can hold");
         *slot = callback;
     }
-    let IndexEntry { blueprint, wide, next_id, .. } = entry;
+    let IndexEntry { options, wide, next_id, .. } = entry;
     let mut metric = Metric::new(entry.metric, entry.dim)?;
     if let Some(lengths) = &entry.boxsize {
         metric = metric.periodic(lengths)?;
     }
-    blueprint.check(&metric)?;
+    options.check(&metric)?;
     let rows =
         entry.segments.iter().fold(0_usize, |rows, segment| rows.saturating_add(segment.len));
     verify!(
@@ -187,7 +188,7 @@ fn read_index(
 
     let (mut parts, mut free_id) = (Vec::new(), 0);
     for segment in entry.segments {
-        let part = read_part(segment, (&metric, blueprint), reader, run)?;
+        let part = read_part(segment, (&metric, options), reader, run)?;
         let (first, len) = (part.segment.id(0), part.segment.len);
         let ascend =
             !matches!(&part.segment.ids, Ids::Listed(ids) if !ids.is_sorted_by(|a, b| a < b));
@@ -198,12 +199,12 @@ fn read_index(
         free_id = part.segment.id(len - 1) + 1;
         parts.push(part);
     }
-    Ok(Index { metric: Arc::new(metric), blueprint, parts, next_id, wide })
+    Ok(Index { metric: Arc::new(metric), options, parts, next_id, wide })
 }
 
 fn read_part(
     entry: SegmentEntry,
-    (metric, blueprint): (&Metric, Blueprint),
+    (metric, options): (&Metric, IndexOptions),
     reader: &mut Reader,
     run: &Run,
 ) -> Result<Part> {
@@ -226,11 +227,11 @@ fn read_part(
     );
     let given = entry.given.map(|floats| floats.read(reader, len, metric.dim())).transpose()?;
     verify!(
-        given.is_some() == Segment::keeps_given(metric, blueprint),
+        given.is_some() == Segment::keeps_given(metric, options),
         "its points do not suit its metric"
     );
 
-    let (structure, error) = match (blueprint.shape(metric), entry.tree, &given) {
+    let (structure, error) = match (options.shape(metric), entry.tree, &given) {
         (None, None, Some(given)) => {
             (Structure::Scan(Scan::build(given.points(metric.dim()), metric, run)?), 0.0)
         }

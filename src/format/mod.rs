@@ -12,10 +12,10 @@ use std::sync::Arc;
 use container::{Reader, Writer};
 
 use crate::Result;
-use crate::error::ensure;
+use crate::base::error::ensure;
+use crate::base::pool::Run;
 use crate::index::Index;
-use crate::metric::{Callback, Formula};
-use crate::pool::Run;
+use crate::metric::{Callback, MetricKind};
 
 #[cfg(target_endian = "big")]
 compile_error!("arrays are stored as they lie in memory, which must be little-endian");
@@ -35,7 +35,7 @@ pub fn save(
     run: &Run,
 ) -> Result<()> {
     let callable =
-        index.is_some_and(|index| matches!(index.metric().formula(), Formula::Callable(_)));
+        index.is_some_and(|index| matches!(index.metric().kind(), MetricKind::Callable(_)));
     ensure!(
         !callable,
         "a callable metric cannot be saved in a file, which holds no code; use pickle"

@@ -5,24 +5,24 @@
 use std::sync::Mutex;
 
 use super::search::Search;
-use super::{Blueprint, Index, Kind, Request};
+use super::{Algorithm, Index, IndexOptions, Request};
 use crate::Result;
-use crate::answer;
-use crate::collect::PerQuery;
-use crate::metric::{Family, Formula, Metric};
-use crate::points::{Float, Points, Store, spread, typed};
-use crate::pool::{Run, lock};
+use crate::base::points::{Float, Points, Store, spread, typed};
+use crate::base::pool::{Run, lock};
+use crate::metric::{Family, Metric, MetricKind};
+use crate::query::PerQuery;
+use crate::query::answer;
 use crate::tree::Trail;
 
 const PROBES: usize = 24;
 
-impl Kind {
+impl Algorithm {
     /// The kind of index that should find about `k` neighbours among `points` soonest.
     pub fn fastest(points: Points, metric: &Metric, k: usize, run: &Run) -> Self {
         let (len, dim) = (points.len(), metric.embedded_dim());
-        let tree = match metric.formula().family() {
+        let tree = match metric.kind().family() {
             // A callable need not be a true metric.
-            _ if matches!(metric.formula(), Formula::Callable(_)) => return Self::Scan,
+            _ if matches!(metric.kind(), MetricKind::Callable(_)) => return Self::Scan,
             Family::Unstructured => return Self::Scan,
             Family::Triangle => Self::BallTree,
             Family::Minkowski | Family::Embedded => Self::KdTree,
@@ -61,7 +61,7 @@ struct Work {
 /// Estimates the work from how it grows between two samples. `None` if they give no hope.
 fn probe(
     points: Points,
-    (metric, kind): (&Metric, Kind),
+    (metric, kind): (&Metric, Algorithm),
     k: usize,
     run: &Run,
 ) -> Result<Option<Work>> {
@@ -75,7 +75,7 @@ fn probe(
             sample(points, spread(len, size)).points(points.dim),
             None,
             metric.clone(),
-            Blueprint::of(kind),
+            IndexOptions::of(kind),
             run,
         )?;
         let trail = Mutex::new(Trail::default());

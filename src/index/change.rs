@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use super::{Ids, Index, Part, Rows, Segment, check_rows};
-use crate::error::ensure;
+use crate::Result;
+use crate::base::error::ensure;
+use crate::base::memory;
+use crate::base::points::{Floats, Points};
+use crate::base::pool::Run;
 use crate::metric::LARGEST_MAGNITUDE;
-use crate::points::{Floats, Points};
-use crate::pool::Run;
-use crate::{Result, memory};
 
 /// A segment this small is merged with any that follows it.
 const SMALLEST: usize = 256;
@@ -46,7 +47,7 @@ impl Index {
         };
         let points = narrowed.as_ref().map_or(points, |narrowed| Points::new(narrowed, dim));
         let labels = (Ids::From(self.next_id), weights.map(<[f64]>::to_vec));
-        let segment = Segment::build(points, labels, (&self.metric, self.blueprint), run)?;
+        let segment = Segment::build(points, labels, (&self.metric, self.options), run)?;
         next.parts.push(Part::new(segment, Vec::new()));
         next.next_id += len as i64;
         next.wide |= matches!(points.values, Floats::F64(_));
@@ -104,7 +105,7 @@ impl Index {
         if !ids.is_empty() {
             let points = points.points(self.metric.dim());
             let segment =
-                Segment::build(points, (ids.into(), weights), (&self.metric, self.blueprint), run)?;
+                Segment::build(points, (ids.into(), weights), (&self.metric, self.options), run)?;
             self.parts.push(Part::new(segment, Vec::new()));
         }
         Ok(self)

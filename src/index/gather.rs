@@ -1,9 +1,10 @@
 //! Reading points back out of an index.
 
 use super::{Index, Part, Segment};
-use crate::points::{Float, Store, typed};
-use crate::pool::Run;
-use crate::{Result, memory};
+use crate::Result;
+use crate::base::memory;
+use crate::base::points::{Float, Store, typed};
+use crate::base::pool::Run;
 
 /// Some points of an index, in the order of their ids.
 #[expect(missing_docs)]

@@ -1,9 +1,10 @@
 //! A mask that keeps few points is met by indexing just those.
 
 use super::{Index, Rows};
-use crate::pool::Run;
-use crate::simd::{Simd, SimdBase, SimdMask, dispatch, ones, u8x64};
-use crate::{Result, memory};
+use crate::Result;
+use crate::base::memory;
+use crate::base::pool::Run;
+use crate::base::simd::{Simd, SimdBase, SimdMask, dispatch, ones, u8x64};
 
 impl Index {
     /// An index of the points whose byte is not 0, if for this many `queries` that is quicker
@@ -27,7 +28,7 @@ impl Index {
     /// By rough times in nanoseconds.
     fn is_worth_narrowing(&self, kept: f64, queries: f64) -> bool {
         let (all, dim) = (self.len() as f64, self.metric.dim() as f64);
-        let (per_point, in_tree) = match self.blueprint.shape(&self.metric) {
+        let (per_point, in_tree) = match self.options.shape(&self.metric) {
             Some(_) => (1.0 + dim / 4.0, 100.0 * (dim / 2.0).exp2()),
             None => (0.1 + dim / 100.0, f64::INFINITY),
         };

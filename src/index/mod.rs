@@ -24,10 +24,10 @@ pub(crate) use segment::{Ids, Part, Segment, Structure};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::error::ensure;
-use crate::metric::{Family, Formula, Metric};
-use crate::points::{Floats, Points};
-use crate::pool::Run;
+use crate::base::error::ensure;
+use crate::base::points::{Floats, Points};
+use crate::base::pool::Run;
+use crate::metric::{Family, Metric, MetricKind};
 use crate::tree::{BLOCK, Shape, Split};
 
 /// The most points that an index holds, and the most queries in a call.
@@ -37,13 +37,13 @@ pub const MOST_ROWS: usize = (1 << 31) - 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs)]
-pub enum Kind {
+pub enum Algorithm {
     KdTree,
     BallTree,
     Scan,
 }
 
-impl Kind {
+impl Algorithm {
     /// Whether it takes the metrics of this family. A tree scans those that nothing bounds.
     pub fn accepts(self, family: Family) -> bool {
         self != Self::KdTree || family != Family::Triangle
@@ -52,19 +52,20 @@ impl Kind {
 
 /// How to build an index. Answers do not depend on it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Blueprint {
+pub struct IndexOptions {
     /// A tree or the scan.
-    pub kind: Kind,
+    #[serde(rename = "kind")]
+    pub algorithm: Algorithm,
     /// How a tree divides its points.
     pub split: Split,
     /// The most points in a leaf, or `None` for the fastest.
     pub leaf_size: Option<usize>,
 }
 
-impl Blueprint {
+impl IndexOptions {
     /// The fastest index of this kind.
-    pub fn of(kind: Kind) -> Self {
-        Self { kind, split: Split::Auto, leaf_size: None }
+    pub fn of(algorithm: Algorithm) -> Self {
+        Self { algorithm, split: Split::Auto, leaf_size: None }
     }
 
     /// The most points in a leaf.
@@ -74,21 +75,23 @@ impl Blueprint {
 
     /// The shape of the tree's nodes, or `None` if the points are scanned.
     pub(crate) fn shape(&self, metric: &Metric) -> Option<Shape> {
-        match self.kind {
-            _ if metric.formula().family() == Family::Unstructured => None,
-            Kind::KdTree => Some(Shape::Box),
-            Kind::BallTree => Some(Shape::Ball),
-            Kind::Scan => None,
+        match self.algorithm {
+            _ if metric.kind().family() == Family::Unstructured => None,
+            Algorithm::KdTree => Some(Shape::Box),
+            Algorithm::BallTree => Some(Shape::Ball),
+            Algorithm::Scan => None,
         }
     }
 
     pub(crate) fn check(&self, metric: &Metric) -> Result<()> {
-        let (formula, kind) = (metric.formula(), self.kind);
+        let (formula, kind) = (metric.kind(), self.algorithm);
         ensure!(self.leaf_size != Some(0), "leaf_size must be at least 1, not 0");
         ensure!(
             matches!(
                 (self.split, kind),
-                (Split::Auto, _) | (Split::Median, Kind::KdTree) | (Split::Pivot, Kind::BallTree)
+                (Split::Auto, _)
+                    | (Split::Median, Algorithm::KdTree)
+                    | (Split::Pivot, Algorithm::BallTree)
             ),
             "split must be \"auto\", or \"median\" for a KDTree, or \"pivot\" for a BallTree"
         );
@@ -97,13 +100,13 @@ impl Blueprint {
             kind.accepts(formula.family()),
             "metric {name} is not valid for KDTree; use BallTree or BruteForce"
         );
-        if let Formula::Minkowski { p, .. } = formula {
+        if let MetricKind::Minkowski { p, .. } = formula {
             ensure!(
-                *p >= 1.0 || kind == Kind::Scan,
+                *p >= 1.0 || kind == Algorithm::Scan,
                 "p must be at least 1 for a tree, not {p:?}; use BruteForce"
             );
         }
-        ensure!(metric.boxsize().is_none() || kind == Kind::KdTree, "boxsize needs a KDTree");
+        ensure!(metric.boxsize().is_none() || kind == Algorithm::KdTree, "boxsize needs a KDTree");
         Ok(())
     }
 }
@@ -112,7 +115,7 @@ impl Blueprint {
 #[derive(Clone)]
 pub struct Index {
     pub(crate) metric: Arc<Metric>,
-    pub(crate) blueprint: Blueprint,
+    pub(crate) options: IndexOptions,
     /// In the order of their ids. Each has a live point.
     pub(crate) parts: Vec<Part>,
     pub(crate) next_id: i64,
@@ -126,26 +129,25 @@ impl Index {
         points: Points,
         weights: Option<&[f64]>,
         metric: Metric,
-        blueprint: Blueprint,
+        options: IndexOptions,
         run: &Run,
     ) -> Result<Self> {
         ensure!(!points.is_empty(), "X has no rows, and needs at least 1");
-        blueprint.check(&metric)?;
+        options.check(&metric)?;
         let wide = matches!(points.values, Floats::F64(_));
-        Self { metric: Arc::new(metric), blueprint, parts: Vec::new(), next_id: 0, wide }
+        Self { metric: Arc::new(metric), options, parts: Vec::new(), next_id: 0, wide }
             .with(points, weights, run)
     }
 
     /// The same kd-tree under another Minkowski `p`, for which its boxes serve as well.
     pub fn with_power(&self, p: f64) -> Result<Self> {
-        let plain =
-            self.metric.formula().family() == Family::Minkowski && !self.metric.moves_points();
+        let plain = self.metric.kind().family() == Family::Minkowski && !self.metric.moves_points();
         ensure!(
-            plain && self.blueprint.kind == Kind::KdTree,
+            plain && self.options.algorithm == Algorithm::KdTree,
             "p can change only in a Minkowski KDTree without weights"
         );
-        let mut metric = Metric::new(Formula::Minkowski { p, w: None }, self.metric.dim())?;
-        self.blueprint.check(&metric)?;
+        let mut metric = Metric::new(MetricKind::Minkowski { p, w: None }, self.metric.dim())?;
+        self.options.check(&metric)?;
         if let Some(lengths) = self.metric.boxsize() {
             metric = metric.periodic(lengths)?;
         }
@@ -159,8 +161,8 @@ impl Index {
     }
 
     /// How it was built.
-    pub fn blueprint(&self) -> Blueprint {
-        self.blueprint
+    pub fn options(&self) -> IndexOptions {
+        self.options
     }
 
     /// The number of live points.
@@ -186,7 +188,7 @@ impl Index {
 
     #[inline]
     fn is_tree(&self) -> bool {
-        self.blueprint.shape(&self.metric).is_some()
+        self.options.shape(&self.metric).is_some()
     }
 
     /// The number of stored points, removed ones included.

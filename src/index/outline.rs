@@ -5,11 +5,11 @@ use std::sync::Mutex;
 use super::search::Search;
 use super::{Index, Request, Segment};
 use crate::Result;
-use crate::answer::{self, Neighbours};
-use crate::collect::PerQuery;
-use crate::error::ensure;
-use crate::points::Points;
-use crate::pool::{Run, lock};
+use crate::base::error::ensure;
+use crate::base::points::Points;
+use crate::base::pool::{Run, lock};
+use crate::query::PerQuery;
+use crate::query::answer::{self, Neighbours};
 use crate::tree::{Shape, Trail, Tree};
 
 /// The nodes of a tree in preorder. A changed index is shown as if freshly built.
@@ -55,9 +55,9 @@ pub struct Trace {
 impl Outline {
     /// Fails if the index is no tree.
     pub fn new(index: &Index, run: &Run) -> Result<Self> {
-        let name = index.metric.formula().name();
+        let name = index.metric.kind().name();
         ensure!(
-            index.blueprint.shape(&index.metric).is_some(),
+            index.options.shape(&index.metric).is_some(),
             "this index scans its points under the metric {name}, and has no nodes"
         );
         let index = index.compacted(run)?.into_owned();

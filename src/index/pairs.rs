@@ -2,11 +2,12 @@
 
 use super::search::Search;
 use super::{Index, Part, Request};
-use crate::answer;
-use crate::collect::{Filter, PerQuery, UNCOUNTED_ENTRIES};
-use crate::pool::Run;
+use crate::base::memory;
+use crate::base::pool::Run;
+use crate::query::answer;
+use crate::query::{Filter, PerQuery, UNCOUNTED_ENTRIES};
 use crate::tree::{Member, Pairs};
-use crate::{Error, Result, memory};
+use crate::{Error, Result};
 
 impl Index {
     /// Each two ids of a tree that are within `radius` of each other, the lower first, end to end.

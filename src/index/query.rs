@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 use super::search::Search;
-use super::{Index, Kind, Request};
-use crate::answer::{self, Listing, Neighbourhoods, Neighbours, Smoothing};
-use crate::collect::PerQuery;
-use crate::error::ensure;
-use crate::points::Points;
-use crate::pool::Run;
-use crate::{Result, memory};
+use super::{Algorithm, Index, Request};
+use crate::Result;
+use crate::base::error::ensure;
+use crate::base::memory;
+use crate::base::points::Points;
+use crate::base::pool::Run;
+use crate::query::PerQuery;
+use crate::query::answer::{self, Listing, Neighbourhoods, Neighbours, Smoothing};
 
 impl Index {
     /// The `k` nearest points within `max_distance`. An unfilled place holds an infinite
@@ -42,8 +43,8 @@ impl Index {
         plain
             && one_point
             && k <= 32
-            && self.blueprint.kind == Kind::KdTree
-            && self.blueprint.leaf_size.is_none()
+            && self.options.algorithm == Algorithm::KdTree
+            && self.options.leaf_size.is_none()
             && self.metric.space().is_some()
     }
 

@@ -7,12 +7,12 @@ use smallvec::SmallVec;
 
 use super::{Index, Part, Structure};
 use crate::Result;
-use crate::answer::Searcher;
-use crate::collect::{Collector, Filter};
-use crate::error::ensure;
-use crate::metric::{Embedded, Gauge, Inspector, Scale};
-use crate::points::{Points, Store};
-use crate::pool::Run;
+use crate::base::error::ensure;
+use crate::base::points::{Points, Store};
+use crate::base::pool::Run;
+use crate::metric::{Embedded, Inspector, RadiusBound, Scale};
+use crate::query::answer::Searcher;
+use crate::query::{Collector, Filter};
 use crate::scan::{self, Scans};
 use crate::tree::{self, Forest, Queries, Trail};
 
@@ -114,17 +114,26 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The metric's gauge, allowing for the rounding of the trees' points.
+    /// The metric's radius_bound, allowing for the rounding of the trees' points.
     #[inline]
-    pub fn gauge(&self) -> Gauge {
+    pub fn radius_bound(&self) -> RadiusBound {
         let error = self.index.parts.iter().map(|part| part.segment.error).fold(0.0, f64::max);
-        self.index.metric.gauge(error)
+        self.index.metric.radius_bound(error)
     }
 
     #[inline]
     pub fn forest<'b>(&'b self, members: &'b [tree::Member], filter: Filter<'b>) -> Forest<'b> {
-        let (metric, exact, gauge) = (self.index.metric(), self.exact.is_some(), self.gauge());
-        Forest { members, metric, space: metric.space(), exact, gauge, filter, trail: self.trail }
+        let (metric, exact, radius_bound) =
+            (self.index.metric(), self.exact.is_some(), self.radius_bound());
+        Forest {
+            members,
+            metric,
+            space: metric.space(),
+            exact,
+            radius_bound,
+            filter,
+            trail: self.trail,
+        }
     }
 
     /// Lifts the rule that the live points leave themselves out, if that is the only filter and

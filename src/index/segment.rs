@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Blueprint;
+use super::IndexOptions;
 use crate::Result;
-use crate::brute::Scan;
-use crate::memory::Buffer;
+use crate::base::memory::Buffer;
+use crate::base::points::{Points, Store};
+use crate::base::pool::Run;
 use crate::metric::{Inspector, Metric};
-use crate::points::{Points, Store};
-use crate::pool::Run;
+use crate::scan::build::Scan;
 use crate::tree::Tree;
 
 pub enum Structure {
@@ -48,16 +48,16 @@ impl Segment {
     pub fn build(
         points: Points,
         (ids, weights): (Ids, Option<Vec<f64>>),
-        (metric, blueprint): (&Metric, Blueprint),
+        (metric, options): (&Metric, IndexOptions),
         run: &Run,
     ) -> Result<Self> {
         let inspector = Inspector::new(metric, points, "X", run);
         let inspect = |rows| inspector.inspect(rows);
         let store =
-            Self::keeps_given(metric, blueprint).then(|| points.copy(&inspect, run)).transpose()?;
+            Self::keeps_given(metric, options).then(|| points.copy(&inspect, run)).transpose()?;
         let given = store.as_ref().map(|store| store.points(points.dim));
         let (own, mut error) = (given.unwrap_or(points), 0.0);
-        let structure = match blueprint.shape(metric) {
+        let structure = match options.shape(metric) {
             None => Structure::Scan(Scan::build(own, metric, run)?),
             Some(shape) => {
                 let embedded =
@@ -67,7 +67,7 @@ impl Segment {
                     Points::new(&embedded.coordinates, metric.embedded_dim())
                 });
                 let inspect = |rows| if given.is_none() { inspect(rows) } else { Ok(()) };
-                let rule = (shape, blueprint.split, blueprint.leaf_size());
+                let rule = (shape, options.split, options.leaf_size());
                 Structure::Tree(Tree::build((searched, &inspect), given, metric, rule, run)?)
             }
         };
@@ -76,8 +76,8 @@ impl Segment {
     }
 
     /// Whether [`Segment::given`] is there.
-    pub fn keeps_given(metric: &Metric, blueprint: Blueprint) -> bool {
-        blueprint.shape(metric).is_none() || metric.moves_points() || metric.space().is_none()
+    pub fn keeps_given(metric: &Metric, options: IndexOptions) -> bool {
+        options.shape(metric).is_none() || metric.moves_points() || metric.space().is_none()
     }
 
     #[inline]

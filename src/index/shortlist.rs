@@ -5,13 +5,14 @@
 //! every other point, and the list is the answer. Any other query is searched again with care.
 
 use super::search::Search;
-use crate::answer::{self, Neighbours, Searcher};
-use crate::collect::PerQuery;
+use crate::Result;
+use crate::base::memory;
+use crate::base::points::Points;
+use crate::base::pool::Run;
+use crate::base::simd::{F64s, LANES, Select, Simd, SimdBase, dispatch, mask};
 use crate::metric::{Padded, Scale, side_by_side};
-use crate::points::Points;
-use crate::pool::Run;
-use crate::simd::{F64s, LANES, Select, Simd, SimdBase, dispatch, mask};
-use crate::{Result, memory};
+use crate::query::PerQuery;
+use crate::query::answer::{self, Neighbours, Searcher};
 
 /// The answers of some consecutive queries, and the points that positions stand for.
 struct Task<'a> {
@@ -39,7 +40,7 @@ impl Search<'_> {
         let (len, metric) = (self.queries() * k, self.index.metric());
         let mut nearest = Neighbours { ids: memory::zeroed(len)?, distances: memory::zeroed(len)? };
         let parts: Vec<_> = self.members().filter_map(|(.., given)| given).collect();
-        let (queries, gauge) = (self.queries_in_trees(), self.gauge());
+        let (queries, radius_bound) = (self.queries_in_trees(), self.radius_bound());
         let step = ((1 << 13) / (k * metric.dim())).max(1);
         let answers = nearest.ids.chunks_mut(step * k).zip(nearest.distances.chunks_mut(step * k));
         let doubtful = run.map(answers.enumerate(), |(number, (positions, distances))| {
@@ -54,7 +55,7 @@ impl Search<'_> {
             task.sort();
             let in_doubt = |&(query, distances): &(usize, &[f64])| {
                 let runner_up = shortlists.distances[query * (k + 1) + k];
-                runner_up <= gauge.with_error(queries.errors[query]).reach(distances[k - 1])
+                runner_up <= radius_bound.with_error(queries.errors[query]).reach(distances[k - 1])
                     && runner_up.is_finite()
             };
             let lists = (first..).zip(task.distances.chunks_exact(k));

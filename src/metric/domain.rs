@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{Formula, Metric};
-use crate::points::{Float, Points, Store, typed, widen};
-use crate::pool::{Run, ranges};
-use crate::simd::dispatch;
-use crate::{Error, Result, memory};
+use super::{Metric, MetricKind};
+use crate::base::memory;
+use crate::base::points::{Float, Points, Store, typed, widen};
+use crate::base::pool::{Run, ranges};
+use crate::base::simd::dispatch;
+use crate::{Error, Result};
 
 /// No sum of squared differences of coordinates up to this size overflows.
 pub const LARGEST_MAGNITUDE: f64 = 1e150;
@@ -97,7 +98,7 @@ impl<'a> Inspector<'a> {
 
     fn first_fault(&self, rows: Range<usize>) -> Option<Error> {
         let dim = self.points.dim;
-        let allows_nan = matches!(self.metric.formula, Formula::NanEuclidean);
+        let allows_nan = matches!(self.metric.kind, MetricKind::NanEuclidean);
         let mut point = vec![0.0; dim];
         rows.into_iter().find_map(|row| {
             self.points.read(row, &mut point);
@@ -116,8 +117,8 @@ impl<'a> Inspector<'a> {
     }
 
     fn latitude_advice(&self) -> &'static str {
-        match self.metric.formula {
-            Formula::Haversine => {
+        match self.metric.kind {
+            MetricKind::Haversine => {
                 "; haversine takes latitude then longitude in radians, so for degrees use \
                  metric=\"great_circle\", and otherwise check whether the columns are swapped"
             }

@@ -3,24 +3,25 @@
 //! Trees and screens see only these *embedded* coordinates. For the Euclidean, Manhattan and
 //! Chebyshev metrics they are the points themselves and the keys are exact. For the rest a key
 //! only rules a point out: one within a reference distance `d` of a query is within
-//! [`Gauge::reach`] of it in the norm.
+//! [`RadiusBound::reach`] of it in the norm.
 
 use std::f64::consts::{PI, SQRT_2};
 
 use super::reference::place;
 use super::sphere::Sphere;
-use super::{Factor, Family, Formula, LARGEST_MAGNITUDE, Metric, Norm, Padded, Scale, Space};
-use crate::points::Points;
-use crate::pool::Run;
-use crate::simd::{LANES, Simd, SimdBase, dispatch, each, outlined};
-use crate::{Error, Result, memory};
+use super::{Factor, Family, LARGEST_MAGNITUDE, Metric, MetricKind, Norm, Padded, Scale, Space};
+use crate::base::memory;
+use crate::base::points::Points;
+use crate::base::pool::Run;
+use crate::base::simd::{LANES, Simd, SimdBase, dispatch, each, outlined};
+use crate::{Error, Result};
 
 /// More than underflow can take from, or add to, a distance in any of the norms.
 pub const UNDERFLOW: f64 = 1e-140;
 
 /// Converts reference distances into lengths in the embedded norm, never too short.
 #[derive(Clone, Copy)]
-pub struct Gauge {
+pub struct RadiusBound {
     curve: Curve,
     factor: f64,
     slack: f64,
@@ -34,7 +35,7 @@ enum Curve {
     Chord(f64),
 }
 
-impl Gauge {
+impl RadiusBound {
     /// Allows for embedded points that are off by this much.
     #[inline(always)]
     pub fn with_error(self, error: f64) -> Self {
@@ -63,11 +64,11 @@ impl Metric {
     /// The space of the embedded points, unless no norm bounds this metric.
     #[inline]
     pub(crate) fn space(&self) -> Option<Space<'_>> {
-        if matches!(self.formula.family(), Family::Triangle | Family::Unstructured) {
+        if matches!(self.kind.family(), Family::Triangle | Family::Unstructured) {
             return None;
         }
         // Of the three, the norm whose unit ball is nearest in shape to the p-norm's.
-        let norm = match self.formula.power() {
+        let norm = match self.kind.power() {
             Some(p) if p < 4.0 / 3.0 => Norm::Manhattan,
             Some(p) if p > 4.0 => Norm::Chebyshev,
             _ => Norm::Euclidean,
@@ -83,9 +84,9 @@ impl Metric {
     /// The sphere, if the points are places on one.
     #[inline]
     pub(crate) fn sphere(&self) -> Option<Sphere> {
-        match self.formula {
-            Formula::Haversine => Some(Sphere::UNIT),
-            Formula::GreatCircle => Some(Sphere::EARTH),
+        match self.kind {
+            MetricKind::Haversine => Some(Sphere::UNIT),
+            MetricKind::GreatCircle => Some(Sphere::EARTH),
             _ => None,
         }
     }
@@ -93,7 +94,7 @@ impl Metric {
     /// Whether the embedded points differ from the points as given.
     #[inline]
     pub(crate) fn moves_points(&self) -> bool {
-        self.formula.family() == Family::Embedded || self.factor.is_some() && self.space().is_some()
+        self.kind.family() == Family::Embedded || self.factor.is_some() && self.space().is_some()
     }
 
     /// Whether [`Metric::embed`] does more than copy a prepared point.
@@ -107,9 +108,11 @@ impl Metric {
     /// `tiny` says that some coordinate is so small that its square may underflow.
     #[inline]
     pub(crate) fn exact_scale(&self, tiny: bool) -> Option<Scale> {
-        match self.formula {
-            Formula::Euclidean if !tiny => Some(Scale::Squared),
-            Formula::Sqeuclidean | Formula::Manhattan | Formula::Chebyshev => Some(Scale::Linear),
+        match self.kind {
+            MetricKind::Euclidean if !tiny => Some(Scale::Squared),
+            MetricKind::Sqeuclidean | MetricKind::Manhattan | MetricKind::Chebyshev => {
+                Some(Scale::Linear)
+            }
             _ => None,
         }
     }
@@ -117,18 +120,18 @@ impl Metric {
     /// The scale of the keys, if the norm ranks moved points as the metric does, but for rounding.
     #[inline]
     pub(crate) fn ranking_scale(&self) -> Option<Scale> {
-        let same_norm = self.formula.power().is_none_or(|p| [1.0, 2.0, f64::INFINITY].contains(&p));
+        let same_norm = self.kind.power().is_none_or(|p| [1.0, 2.0, f64::INFINITY].contains(&p));
         self.space().filter(|_| self.moves_points() && same_norm).map(|space| space.norm.scale())
     }
 
     /// For stored points that rounding has moved by at most `error`.
     #[inline]
-    pub(crate) fn gauge(&self, error: f64) -> Gauge {
-        let (curve, factor) = match (&self.formula, self.space()) {
-            (Formula::Sqeuclidean, _) => (Curve::Root, 1.0),
-            (Formula::Cosine | Formula::Correlation, _) => (Curve::Root, SQRT_2),
+    pub(crate) fn radius_bound(&self, error: f64) -> RadiusBound {
+        let (curve, factor) = match (&self.kind, self.space()) {
+            (MetricKind::Sqeuclidean, _) => (Curve::Root, 1.0),
+            (MetricKind::Cosine | MetricKind::Correlation, _) => (Curve::Root, SQRT_2),
             // By Hölder's inequality, |x|_q <= d^(1/q - 1/p) |x|_p for q < p.
-            (Formula::Minkowski { p, .. }, Some(space)) => {
+            (MetricKind::Minkowski { p, .. }, Some(space)) => {
                 let inverse_q = match space.norm {
                     Norm::Manhattan => 1.0,
                     Norm::Euclidean => 0.5,
@@ -143,7 +146,7 @@ impl Metric {
         // Scaling an axis moves a coordinate by at most an ulp. For a point within reach, the
         // query's own error and the rounding cover that, so one far outlier loosens nothing.
         let error = if matches!(self.factor, Some(Factor::Diagonal(_))) { 0.0 } else { error };
-        Gauge { curve, factor: factor * (1.0 + rounding), slack: UNDERFLOW + error }
+        RadiusBound { curve, factor: factor * (1.0 + rounding), slack: UNDERFLOW + error }
     }
 
     /// Embeds a prepared point, and returns a bound on the rounding error that it brings.

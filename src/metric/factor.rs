@@ -1,8 +1,8 @@
 //! The linear maps that turn weighted and Mahalanobis distances into plain norms.
 
 use crate::Result;
-use crate::error::ensure;
-use crate::simd::{F64s, LANES, Simd, SimdBase};
+use crate::base::error::ensure;
+use crate::base::simd::{F64s, LANES, Simd, SimdBase};
 
 #[derive(Clone)]
 pub enum Factor {

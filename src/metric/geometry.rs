@@ -4,7 +4,7 @@
 //! share one search, which calls a function for each kernel.
 
 use super::{Norm, Space};
-use crate::simd::{Simd, outlined};
+use crate::base::simd::{Simd, outlined};
 
 /// As much of a space as is known when the code is compiled.
 pub trait Geometry: Copy {

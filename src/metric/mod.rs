@@ -3,31 +3,31 @@
 mod domain;
 mod embed;
 mod factor;
-mod formula;
 mod geometry;
+mod kind;
+mod measure;
 mod moments;
 mod norm;
 mod reference;
-mod rows;
 mod sphere;
 mod unbounded;
 
 pub use domain::{Inspector, LARGEST_MAGNITUDE, check_magnitude};
-pub use embed::{Embedded, Gauge, UNDERFLOW};
+pub use embed::{Embedded, RadiusBound, UNDERFLOW};
 use factor::Factor;
-pub use formula::{Callback, Family, Formula};
 pub(crate) use geometry::specialised;
 pub use geometry::{Geometry, Plain};
+pub use kind::{Callback, Family, MetricKind};
 pub use moments::Moments;
 pub use norm::{Norm, SHARED_ROOT, Scale, Space};
 use reference::SMALLEST_SUM;
 pub use reference::{Padded, normalise};
 pub use sphere::side_by_side;
 
-use crate::error::ensure;
-use crate::points::Points;
-use crate::pool::Run;
-use crate::simd::{LANES, dispatch};
+use crate::base::error::ensure;
+use crate::base::points::Points;
+use crate::base::pool::Run;
+use crate::base::simd::{LANES, dispatch};
 use crate::{Error, Result};
 
 /// The most coordinates that a point may have.
@@ -43,7 +43,7 @@ pub fn check_columns(dim: usize) -> Result<()> {
 /// A formula that has been checked against a number of coordinates.
 #[derive(Clone)]
 pub struct Metric {
-    formula: Formula,
+    kind: MetricKind,
     dim: usize,
     /// For a periodic box, the length of each axis. Open axes and the padding are infinite.
     periods: Vec<f64>,
@@ -56,12 +56,12 @@ pub struct Metric {
 }
 
 impl Metric {
-    /// Checks the parameters of `formula` for points of `dim` coordinates.
-    pub fn new(formula: Formula, dim: usize) -> Result<Self> {
+    /// Checks the parameters of `kind` for points of `dim` coordinates.
+    pub fn new(kind: MetricKind, dim: usize) -> Result<Self> {
         check_columns(dim)?;
-        let formula = formula.simplified();
+        let kind = kind.simplified();
         let mut metric = Self {
-            formula,
+            kind,
             dim,
             periods: vec![],
             weights: vec![],
@@ -76,8 +76,8 @@ impl Metric {
             );
             Ok(())
         };
-        match &metric.formula {
-            Formula::Minkowski { p, w } => {
+        match &metric.kind {
+            MetricKind::Minkowski { p, w } => {
                 ensure!(*p > 0.0, "p must be greater than 0, not {p:?}");
                 if let Some(w) = w {
                     one_each("w", w)?;
@@ -88,7 +88,7 @@ impl Metric {
                     metric.weights.clone_from(w);
                 }
             }
-            Formula::Seuclidean { variances } => {
+            MetricKind::Seuclidean { variances } => {
                 one_each("V", variances)?;
                 if let Some(column) = variances.iter().position(|v| !(v.is_normal() && *v > 0.0)) {
                     let variance = variances[column];
@@ -98,11 +98,11 @@ impl Metric {
                 }
                 metric.weights = variances.iter().map(|variance| 1.0 / variance).collect();
             }
-            Formula::Mahalanobis { inverse_covariance } => {
+            MetricKind::Mahalanobis { inverse_covariance } => {
                 metric.factor = Some(Factor::cholesky(inverse_covariance, dim)?);
             }
-            Formula::Haversine | Formula::GreatCircle => {
-                let name = metric.formula.name();
+            MetricKind::Haversine | MetricKind::GreatCircle => {
+                let name = metric.kind.name();
                 ensure!(
                     dim == 2,
                     "{name} is only valid in 2 dimensions, latitude and longitude, but X has {dim} columns"
@@ -110,7 +110,7 @@ impl Metric {
             }
             _ => {}
         }
-        if let (Some(p), false) = (metric.formula.power(), metric.weights.is_empty()) {
+        if let (Some(p), false) = (metric.kind.power(), metric.weights.is_empty()) {
             metric.smallest_sum *= metric.weights.iter().copied().fold(1.0, f64::max);
             metric.weights.resize(dim.next_multiple_of(LANES), 0.0);
             let root = |&w: &f64| if w == 0.0 { 0.0 } else { libm::pow(w, 1.0 / p) };
@@ -121,8 +121,8 @@ impl Metric {
 
     /// Makes the axes wrap around at these lengths. A length of 0 or infinity leaves one open.
     pub fn periodic(mut self, lengths: &[f64]) -> Result<Self> {
-        let (dim, name) = (self.dim, self.formula.name());
-        let plain = self.formula.family() == Family::Minkowski && self.factor.is_none();
+        let (dim, name) = (self.dim, self.kind.name());
+        let plain = self.kind.family() == Family::Minkowski && self.factor.is_none();
         ensure!(plain, "boxsize needs a Minkowski metric without weights, not {name}");
         ensure!(
             lengths.len() == dim,
@@ -138,10 +138,10 @@ impl Metric {
         Ok(self)
     }
 
-    /// The formula, in its simplest form.
+    /// The kind, in its simplest form.
     #[inline]
-    pub fn formula(&self) -> &Formula {
-        &self.formula
+    pub fn kind(&self) -> &MetricKind {
+        &self.kind
     }
 
     /// The number of coordinates of a point.
@@ -159,9 +159,9 @@ impl Metric {
     /// The reference distance between two points.
     ///
     /// ```
-    /// use knnrs::{Formula, Metric};
+    /// use knnrs::{MetricKind, Metric};
     ///
-    /// let metric = Metric::new(Formula::Manhattan, 2)?;
+    /// let metric = Metric::new(MetricKind::Manhattan, 2)?;
     /// assert_eq!(metric.distance(&[1.0, 2.0], &[3.0, 7.0])?, 7.0);
     /// # Ok::<(), knnrs::Error>(())
     /// ```

@@ -1,11 +1,11 @@
 //! The parameters of a metric that come from the data: variances, or an inverse covariance.
 
-use super::{Formula, Inspector, Metric};
+use super::{Inspector, Metric, MetricKind};
 use crate::Result;
-use crate::error::ensure;
-use crate::points::Points;
-use crate::pool::{Run, ranges};
-use crate::simd::dispatch;
+use crate::base::error::ensure;
+use crate::base::points::Points;
+use crate::base::pool::{Run, ranges};
+use crate::base::simd::dispatch;
 
 /// Running sums by Welford's method. Rows are taken one by one, so that the result does not
 /// depend on how they are cut into batches.
@@ -22,7 +22,7 @@ impl Moments {
     /// For no rows yet, and for `covariances` or only variances.
     pub fn new(dim: usize, covariances: bool) -> Result<Self> {
         let products =
-            crate::memory::zeroed(if covariances { dim.saturating_mul(dim) } else { dim })?;
+            crate::base::memory::zeroed(if covariances { dim.saturating_mul(dim) } else { dim })?;
         Ok(Self { count: 0.0, means: vec![0.0; dim], products })
     }
 
@@ -30,7 +30,8 @@ impl Moments {
     pub fn fold(&mut self, points: Points, run: &Run) -> Result<()> {
         let dim = self.means.len();
         ensure!(points.dim == dim, "X has {} columns, but earlier rows had {dim}", points.dim);
-        Inspector::new(&Metric::new(Formula::Euclidean, dim)?, points, "X", run).inspect_all()?;
+        Inspector::new(&Metric::new(MetricKind::Euclidean, dim)?, points, "X", run)
+            .inspect_all()?;
         let mut deviations = vec![0.0; dim];
         for rows in ranges(points.len(), ((1 << 20) / self.products.len()).max(1))
             .take_while(|_| !run.should_stop())

@@ -5,7 +5,7 @@
 //! Rounding is monotonic, so smaller gaps on every axis never give a larger key. That makes the
 //! key of a box an exact bound on the keys of its points.
 
-use crate::simd::{F64s, LANES, Simd, SimdBase, SimdFloat, each, sum_in_order};
+use crate::base::simd::{F64s, LANES, Simd, SimdBase, SimdFloat, each, sum_in_order};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Norm {

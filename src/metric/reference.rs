@@ -7,10 +7,10 @@ use std::ops::{Deref, DerefMut};
 
 use super::norm::shorter_way;
 use super::sphere::Sphere;
-use super::{Formula, Metric, Norm};
-use crate::points::Points;
-use crate::pool::Run;
-use crate::simd::{F64s, LANES, Simd, SimdBase, f64x2, math, outlined, sum_in_order};
+use super::{Metric, MetricKind, Norm};
+use crate::base::points::Points;
+use crate::base::pool::Run;
+use crate::base::simd::{F64s, LANES, Simd, SimdBase, f64x2, math, outlined, sum_in_order};
 
 /// A smaller sum of powers may have lost digits to underflow.
 pub(super) const SMALLEST_SUM: f64 = 1e-290;
@@ -150,10 +150,10 @@ impl Metric {
     /// Reads a row, and does the part of the reference distance that needs only that point.
     #[inline(always)]
     pub(crate) fn prepare<S: Simd>(&self, simd: S, points: Points, row: usize, point: &mut Padded) {
-        use Formula::*;
+        use MetricKind::*;
         outlined!(simd, {
             points.read(row, point);
-            match self.formula {
+            match self.kind {
                 Cosine => normalise(simd, point),
                 Correlation => {
                     // Taking off one coordinate first makes a constant row exactly zero.
@@ -178,9 +178,9 @@ impl Metric {
     /// The reference distance from a prepared query to a prepared point.
     #[inline(always)]
     pub(crate) fn between<S: Simd>(&self, simd: S, x: &[f64], y: &[f64], run: &Run) -> f64 {
-        use Formula::*;
+        use MetricKind::*;
         outlined!(simd, {
-            match &self.formula {
+            match &self.kind {
                 Euclidean => self.power_sum(simd, x, y, 2.0),
                 Manhattan => self.power_sum(simd, x, y, 1.0),
                 Chebyshev => self.power_sum(simd, x, y, f64::INFINITY),

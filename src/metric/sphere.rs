@@ -2,9 +2,9 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use crate::points::Points;
-use crate::simd::math::{Reals, asin_of_root, sin};
-use crate::simd::{F64s, LANES, Simd, SimdBase, each};
+use crate::base::points::Points;
+use crate::base::simd::math::{Reals, asin_of_root, sin};
+use crate::base::simd::{F64s, LANES, Simd, SimdBase, each};
 
 /// The mean radius of the WGS 84 ellipsoid.
 const EARTH_RADIUS_KM: f64 = 6371.0088;

@@ -2,10 +2,10 @@
 //!
 //! A scan must compute every one, so they go from a query to `P` points at a time.
 
-use super::{Formula, Metric, Norm};
+use super::{Metric, MetricKind, Norm};
 use crate::Error;
-use crate::pool::Run;
-use crate::simd::{
+use crate::base::pool::Run;
+use crate::base::simd::{
     F64s, LANES, Mask, Select, Simd, SimdBase, SimdFloat, each, outlined, sum_in_order,
 };
 
@@ -27,25 +27,25 @@ impl Metric {
         }
         outlined!(
             simd,
-            match &self.formula {
-                Formula::Hamming => {
+            match &self.kind {
+                MetricKind::Hamming => {
                     let [unequal] = sums!(x, y => only(x.simd_ne(y), one));
                     each!(P, i => unequal[i] / dim)
                 }
-                Formula::Canberra => {
+                MetricKind::Canberra => {
                     sums!(x, y => only(x.simd_ne(y), (x - y).abs() / (x.abs() + y.abs())))[0]
                 }
-                Formula::Braycurtis => {
+                MetricKind::Braycurtis => {
                     let [gaps, sizes] = sums!(x, y => (x - y).abs(), x.abs() + y.abs());
                     each!(P, i => ratio(gaps[i], sizes[i]))
                 }
-                Formula::NanEuclidean => {
+                MetricKind::NanEuclidean => {
                     let [squares, missing] = sums!(x, y =>
                     only(!(x - y).is_nan(), (x - y) * (x - y)), only((x - y).is_nan(), one));
                     let scaled = each!(P, i => (squares[i] * (dim / (dim - missing[i]))).sqrt());
                     each!(P, i => if missing[i] == dim { f64::INFINITY } else { scaled[i] })
                 }
-                Formula::Callable(_) => {
+                MetricKind::Callable(_) => {
                     each!(P, i => if wanted >> i & 1 == 1 { self.call(query, points[i], run) } else { 0.0 })
                 }
                 _ => {
@@ -61,12 +61,12 @@ impl Metric {
     #[inline(always)]
     fn of_counts(&self, both: f64, unequal: f64, only_x: f64) -> f64 {
         let (dim, crossed) = (self.dim as f64, only_x * (unequal - only_x));
-        match self.formula {
-            Formula::Jaccard => ratio(unequal, both + unequal),
-            Formula::Dice => ratio(unequal, 2.0 * both + unequal),
-            Formula::Sokalsneath => ratio(unequal, both / 2.0 + unequal),
-            Formula::Russellrao => (dim - both) / dim,
-            Formula::Yule => ratio(2.0 * crossed, both * (dim - both - unequal) + crossed),
+        match self.kind {
+            MetricKind::Jaccard => ratio(unequal, both + unequal),
+            MetricKind::Dice => ratio(unequal, 2.0 * both + unequal),
+            MetricKind::Sokalsneath => ratio(unequal, both / 2.0 + unequal),
+            MetricKind::Russellrao => (dim - both) / dim,
+            MetricKind::Yule => ratio(2.0 * crossed, both * (dim - both - unequal) + crossed),
             _ => 2.0 * unequal / (dim + unequal),
         }
     }
@@ -74,7 +74,7 @@ impl Metric {
     /// If the callback fails, so does `run`, and the result is NaN, which nothing collects.
     fn call(&self, x: &[f64], y: &[f64], run: &Run) -> f64 {
         // A callback can be so slow that no search would ask often enough.
-        let (Formula::Callable(Some(callback)), false) = (&self.formula, run.should_stop()) else {
+        let (MetricKind::Callable(Some(callback)), false) = (&self.kind, run.should_stop()) else {
             return f64::NAN;
         };
         run.fail(match callback.distance(&x[..self.dim], &y[..self.dim]) {

@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use super::Object;
 use super::arrays::{Dense, any_array};
 use crate::PerQuery;
-use crate::error::ensure;
+use crate::base::error::ensure;
 
 #[inline]
 fn integer(value: &Object, name: &str) -> PyResult<isize> {

@@ -8,11 +8,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyComplex, PySlice, PyString};
 
 use super::Object;
-use crate::error::ensure;
+use crate::base::error::ensure;
+use crate::base::memory::{self, Buffer, Plain};
+use crate::base::points::typed;
 use crate::index::check_rows;
-use crate::memory::{self, Buffer, Plain};
 use crate::metric::check_columns;
-use crate::points::typed;
 use crate::{Floats, Neighbourhoods, Neighbours, Points, Store};
 
 pub type Untyped<'py> = Bound<'py, PyUntypedArray>;

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
-use crate::pool::lock;
-use crate::{Formula, Metric, Progress, Run};
+use crate::base::pool::lock;
+use crate::{Metric, MetricKind, Progress, Run};
 
 /// The context variable that holds the maker of progress bars.
 pub fn progress_bar(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
@@ -36,7 +36,7 @@ impl<'py> Call<'py> {
     /// A callable needs the GIL for each distance, so more threads would only fight over it.
     #[inline]
     pub fn under(self, metric: &Metric) -> Self {
-        Self { keeps_gil: matches!(metric.formula(), Formula::Callable(_)), ..self }
+        Self { keeps_gil: matches!(metric.kind(), MetricKind::Callable(_)), ..self }
     }
 
     /// Giving up the GIL, and waiting to get it back, would cost more than a `brief` call does.

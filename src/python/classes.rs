@@ -11,7 +11,7 @@ use super::call::Call;
 use super::index::Index;
 use super::metrics::{self, Params};
 use super::nodes::{Nodes, Trace};
-use crate::{Blueprint, Kind, Split};
+use crate::{Algorithm, IndexOptions, Split};
 
 /// The arguments of a build.
 struct Order<'a, 'py> {
@@ -25,7 +25,7 @@ struct Order<'a, 'py> {
 
 impl Order<'_, '_> {
     /// With `auto_k`, the kind is the fastest for that many neighbours.
-    fn build(self, mut blueprint: Blueprint, auto_k: Option<usize>) -> PyResult<Index> {
+    fn build(self, mut options: IndexOptions, auto_k: Option<usize>) -> PyResult<Index> {
         // This is how `instance` passes an index through a constructor.
         if let Ok(ready) = self.X.cast_exact::<Index>() {
             return Ok(Index::new(ready.get().snapshot(), ready.get().n_jobs));
@@ -39,9 +39,9 @@ impl Order<'_, '_> {
         let weights = one_each(self.sample_weight, "sample_weight", points.len())?;
         let index = call.under(&metric).run(|run| {
             if let Some(k) = auto_k {
-                blueprint.kind = Kind::fastest(points, &metric, k, run);
+                options.algorithm = Algorithm::fastest(points, &metric, k, run);
             }
-            crate::Index::build(points, weights.as_deref(), metric, blueprint, run)
+            crate::Index::build(points, weights.as_deref(), metric, options, run)
         })?;
         Ok(Index::new(index, self.n_jobs))
     }
@@ -53,10 +53,10 @@ pub fn instance<'py>(
     subclass: Option<&Bound<'py, PyType>>,
     index: Index,
 ) -> PyResult<Object<'py>> {
-    let class = match index.snapshot().blueprint().kind {
-        Kind::KdTree => KDTree::type_object(py),
-        Kind::BallTree => BallTree::type_object(py),
-        Kind::Scan => BruteForce::type_object(py),
+    let class = match index.snapshot().options().algorithm {
+        Algorithm::KdTree => KDTree::type_object(py),
+        Algorithm::BallTree => BallTree::type_object(py),
+        Algorithm::Scan => BruteForce::type_object(py),
     };
     class.call_method1(pyo3::intern!(py, "__new__"), (subclass.unwrap_or(&class), index))
 }
@@ -83,7 +83,7 @@ pub fn auto_index<'py>(
     instance(
         X.py(),
         None,
-        order.build(Blueprint { leaf_size, ..Blueprint::of(Kind::Scan) }, Some(k))?,
+        order.build(IndexOptions { leaf_size, ..IndexOptions::of(Algorithm::Scan) }, Some(k))?,
     )
 }
 
@@ -94,12 +94,13 @@ pub struct Tree;
 impl Tree {
     fn build(
         order: Order,
-        kind: Kind,
+        kind: Algorithm,
         leaf_size: Option<usize>,
         split: &str,
     ) -> PyResult<PyClassInitializer<Self>> {
-        let blueprint = Blueprint { kind, leaf_size, split: arguments::choice(split, "split")? };
-        Ok(PyClassInitializer::from(order.build(blueprint, None)?).add_subclass(Self))
+        let options =
+            IndexOptions { algorithm: kind, leaf_size, split: arguments::choice(split, "split")? };
+        Ok(PyClassInitializer::from(order.build(options, None)?).add_subclass(Self))
     }
 }
 
@@ -108,13 +109,13 @@ impl Tree {
     /// The most points in a leaf.
     #[getter]
     fn leaf_size(this: &Bound<Self>) -> usize {
-        this.as_super().get().snapshot().blueprint().leaf_size()
+        this.as_super().get().snapshot().options().leaf_size()
     }
 
     /// The name of the split rule.
     #[getter]
     fn split(this: &Bound<Self>) -> &'static str {
-        match this.as_super().get().snapshot().blueprint().split {
+        match this.as_super().get().snapshot().options().split {
             Split::Auto => "auto",
             Split::Median => "median",
             Split::Pivot => "pivot",
@@ -159,12 +160,12 @@ impl KDTree {
         metric_params: Option<&Params<'py>>,
     ) -> PyResult<PyClassInitializer<Self>> {
         let order = Order { X, metric, params: metric_params, sample_weight, boxsize, n_jobs };
-        Ok(Tree::build(order, Kind::KdTree, leaf_size, split)?.add_subclass(Self))
+        Ok(Tree::build(order, Algorithm::KdTree, leaf_size, split)?.add_subclass(Self))
     }
 
     #[classattr]
     fn valid_metrics() -> Vec<&'static str> {
-        metrics::valid_names(Kind::KdTree)
+        metrics::valid_names(Algorithm::KdTree)
     }
 
     /// The length of each axis of the periodic box, inf where it is open, or None without a box.
@@ -197,12 +198,12 @@ impl BallTree {
     ) -> PyResult<PyClassInitializer<Self>> {
         let order =
             Order { X, metric, params: metric_params, sample_weight, boxsize: None, n_jobs };
-        Ok(Tree::build(order, Kind::BallTree, leaf_size, split)?.add_subclass(Self))
+        Ok(Tree::build(order, Algorithm::BallTree, leaf_size, split)?.add_subclass(Self))
     }
 
     #[classattr]
     fn valid_metrics() -> Vec<&'static str> {
-        metrics::valid_names(Kind::BallTree)
+        metrics::valid_names(Algorithm::BallTree)
     }
 }
 
@@ -226,12 +227,12 @@ impl BruteForce {
     ) -> PyResult<PyClassInitializer<Self>> {
         let order =
             Order { X, metric, params: metric_params, sample_weight, boxsize: None, n_jobs };
-        Ok(PyClassInitializer::from(order.build(Blueprint::of(Kind::Scan), None)?)
+        Ok(PyClassInitializer::from(order.build(IndexOptions::of(Algorithm::Scan), None)?)
             .add_subclass(Self))
     }
 
     #[classattr]
     fn valid_metrics() -> Vec<&'static str> {
-        metrics::valid_names(Kind::Scan)
+        metrics::valid_names(Algorithm::Scan)
     }
 }

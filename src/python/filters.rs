@@ -8,7 +8,7 @@ use pyo3::types::PyTuple;
 use super::Object;
 use super::arrays::{Coordinates, Dense, Untyped, any_array};
 use crate::Request;
-use crate::error::ensure;
+use crate::base::error::ensure;
 
 /// The arrays behind a [`Request`].
 pub struct Asked<'py> {

@@ -13,8 +13,9 @@ use super::call::Call;
 use super::filters::Asked;
 use super::metrics::{self, Callable, Params};
 use super::{Object, classes, files};
-use crate::error::ensure;
-use crate::{Listing, Neighbourhoods, PerQuery, Run, Smoothing, memory};
+use crate::base::error::ensure;
+use crate::base::memory;
+use crate::{Listing, Neighbourhoods, PerQuery, Run, Smoothing};
 
 /// What KDTree, BallTree and BruteForce share.
 #[pyclass(frozen, subclass, weakref, module = "knnrs._knnrs")]
@@ -153,7 +154,7 @@ impl Index {
         let index = self.snapshot();
         match Callable::of(index.metric()) {
             Some(callable) => Ok(callable.function.bind(py).clone()),
-            None => index.metric().formula().name().into_bound_py_any(py),
+            None => index.metric().kind().name().into_bound_py_any(py),
         }
     }
 

@@ -12,8 +12,8 @@ use super::Object;
 use super::arguments::Numbers;
 use super::arrays::{Coordinates, Dense, export, export_list};
 use super::call::Call;
-use crate::error::ensure;
-use crate::{Callback, Family, Formula, Kind, Metric, Moments};
+use crate::base::error::ensure;
+use crate::{Algorithm, Callback, Family, Metric, MetricKind, Moments};
 
 pub type Params<'py> = Bound<'py, PyDict>;
 
@@ -26,8 +26,8 @@ const ALIASES: [(&str, &str); 5] = [
 ];
 
 /// The names that an index of this kind takes.
-pub fn valid_names(kind: Kind) -> Vec<&'static str> {
-    let plain = Formula::PLAIN
+pub fn valid_names(kind: Algorithm) -> Vec<&'static str> {
+    let plain = MetricKind::PLAIN
         .into_iter()
         .filter(|formula| kind.accepts(formula.family()))
         .map(|formula| formula.name());
@@ -45,7 +45,7 @@ pub struct Callable {
 
 impl Callable {
     pub fn of(metric: &Metric) -> Option<&Self> {
-        let Formula::Callable(Some(callback)) = metric.formula() else { return None };
+        let MetricKind::Callable(Some(callback)) = metric.kind() else { return None };
         (&**callback as &dyn Any).downcast_ref()
     }
 }
@@ -69,7 +69,7 @@ pub fn formula(
     metric: Option<&Object>,
     params: Option<&Params>,
     moments: impl FnOnce(bool) -> PyResult<Moments>,
-) -> PyResult<Formula> {
+) -> PyResult<MetricKind> {
     let params = params.map_or_else(|| Ok(PyDict::new(py)), Bound::copy)?;
     let take = |name| {
         params
@@ -81,7 +81,7 @@ pub fn formula(
             as PyResult<_>
     };
     let callable = |function: Object| {
-        Ok(Formula::Callable(Some(Arc::new(Callable {
+        Ok(MetricKind::Callable(Some(Arc::new(Callable {
             function: function.unbind(),
             params: params.clone().unbind(),
         }))))
@@ -105,11 +105,11 @@ pub fn formula(
                 })?);
             }
             "minkowski" => match take("p")?.map(|p| Numbers::new(&p, "p")).transpose()? {
-                None => Formula::Minkowski { p: 2.0, w: array("w")? },
-                Some(Numbers::One(p)) => Formula::Minkowski { p, w: array("w")? },
+                None => MetricKind::Minkowski { p: 2.0, w: array("w")? },
+                Some(Numbers::One(p)) => MetricKind::Minkowski { p, w: array("w")? },
                 Some(Numbers::Many(_)) => return Err(PyTypeError::new_err("p must be a number")),
             },
-            "seuclidean" => Formula::Seuclidean {
+            "seuclidean" => MetricKind::Seuclidean {
                 variances: array("V")?
                     .map_or_else(|| Ok(moments(false)?.variances()?) as PyResult<_>, Ok)?,
             },
@@ -127,13 +127,13 @@ pub fn formula(
                     None => take("V")?
                         .map_or_else(|| Ok(moments(true)?.inverse_covariance()?), invert)?,
                 };
-                Formula::Mahalanobis { inverse_covariance }
+                MetricKind::Mahalanobis { inverse_covariance }
             }
-            _ => Formula::PLAIN.into_iter().find(|formula| formula.name() == name).ok_or_else(
+            _ => MetricKind::PLAIN.into_iter().find(|formula| formula.name() == name).ok_or_else(
                 || {
                     PyValueError::new_err(format!(
                         "metric {name:?} is unknown; choose from {}",
-                        valid_names(Kind::Scan).join(", ")
+                        valid_names(Algorithm::Scan).join(", ")
                     ))
                 },
             )?,
@@ -169,13 +169,13 @@ pub fn params_of<'py>(py: Python<'py>, metric: &Metric) -> PyResult<Params<'py>>
             .map_or_else(|| Ok(PyDict::new(py)), |callable| callable.params.bind(py).copy())?,
         metric.dim(),
     );
-    match metric.formula().clone() {
-        Formula::Minkowski { p, w } => {
+    match metric.kind().clone() {
+        MetricKind::Minkowski { p, w } => {
             params.set_item("p", p)?;
             w.map(|w| params.set_item("w", export_list(py, w))).transpose()?;
         }
-        Formula::Seuclidean { variances } => params.set_item("V", export_list(py, variances))?,
-        Formula::Mahalanobis { inverse_covariance } => {
+        MetricKind::Seuclidean { variances } => params.set_item("V", export_list(py, variances))?,
+        MetricKind::Mahalanobis { inverse_covariance } => {
             params.set_item("VI", export(py, inverse_covariance, &[dim, dim], None))?
         }
         _ => {}

@@ -56,7 +56,7 @@ impl SparseScan {
 
     #[classattr]
     fn valid_metrics() -> Vec<&'static str> {
-        crate::SparseScan::FORMULAS.iter().map(crate::Formula::name).collect()
+        crate::SparseScan::METRICS.iter().map(crate::MetricKind::name).collect()
     }
 
     fn __len__(&self) -> usize {

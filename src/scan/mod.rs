@@ -3,17 +3,21 @@
 //! A *tile* of queries passes over the points together, so that each block is fetched once for
 //! all of them. Working memory grows with the tile, never with queries times points.
 
+pub mod build;
+pub mod matrix;
 mod plain;
+pub mod screen;
 mod screened;
+pub mod sparse;
 
 use crate::Result;
-use crate::brute::Scan;
-use crate::collect::{Collector, Filter};
+use crate::base::points::Points;
+use crate::base::pool::Run;
+use crate::base::simd::{Simd, dispatch};
 use crate::metric::{Metric, Padded};
-use crate::points::Points;
-use crate::pool::Run;
-use crate::screen::Reader;
-use crate::simd::{Simd, dispatch};
+use crate::query::{Collector, Filter};
+use crate::scan::build::Scan;
+use crate::scan::screen::Reader;
 
 /// One scan of a search.
 pub struct Member<'a> {
@@ -106,7 +110,7 @@ impl Scans<'_> {
         run.for_each(batch.chunks_mut(1 << 12), |part| {
             let mut reader = Reader::new(self.metric, queries);
             part.sort_by_cached_key(|&query| {
-                dispatch!(run.level, simd => crate::screen::nearest_cell(simd, space.norm, cells, reader.read(simd, query as usize)))
+                dispatch!(run.level, simd => crate::scan::screen::nearest_cell(simd, space.norm, cells, reader.read(simd, query as usize)))
             });
             Ok(())
         })

@@ -1,10 +1,12 @@
 //! The scan that computes every reference distance, where no screen is at hand.
 
 use super::{Member, Scans, Tile};
-use crate::collect::Collector;
+use crate::base::pool::{Run, ranges};
+use crate::base::simd::{
+    F64s, LANES, Simd, SimdBase, bits, counting, each, first_lanes, one_by_one,
+};
 use crate::metric::Padded;
-use crate::pool::{Run, ranges};
-use crate::simd::{F64s, LANES, Simd, SimdBase, bits, counting, each, first_lanes, one_by_one};
+use crate::query::Collector;
 
 #[inline(always)]
 pub fn scan<S: Simd, C: Collector>(
@@ -16,7 +18,7 @@ pub fn scan<S: Simd, C: Collector>(
 ) {
     let (rows, metric) = (tile.share.of(0..member.points.len()), scans.metric);
     let mut points = vec![Padded::new(metric.dim()); LANES];
-    let is_a_norm = metric.space().is_some() || metric.formula().power().is_some();
+    let is_a_norm = metric.space().is_some() || metric.kind().power().is_some();
     let check_every = ((1 << 16) / (tile.queries.len() * metric.dim())).max(1);
     for (number, part) in ranges(rows.len(), LANES).enumerate() {
         if number % check_every == 0 && run.should_stop() {

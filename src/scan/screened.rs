@@ -2,11 +2,13 @@
 
 use super::{Member, Scans, Tile};
 use crate::Result;
-use crate::collect::{Collector, Refiner, Source};
+use crate::base::pool::Run;
+use crate::base::simd::{F64s, Simd, outlined};
 use crate::metric::{Metric, Padded, Scale, Space};
-use crate::pool::Run;
-use crate::screen::{BLOCK, Bar, Block, Blocks, Cell, Coder, Probe, Probes, Reader, Tier, screen};
-use crate::simd::{F64s, Simd, outlined};
+use crate::query::{Collector, Refiner, Source};
+use crate::scan::screen::{
+    BLOCK, Bar, Block, Blocks, Cell, Coder, Probe, Probes, Reader, Tier, screen,
+};
 
 /// Float codes are made afresh for each tile, which takes this many queries to repay.
 pub const FEWEST_FOR_FLOATS: usize = 6;
@@ -43,12 +45,12 @@ pub fn scan<S: Simd, C: Collector>(
     tile: &mut Tile<C>,
     run: &Run,
 ) -> Result<()> {
-    let (count, gauge) = (tile.queries.len(), scans.metric.gauge(member.scan.error));
+    let (count, radius_bound) = (tile.queries.len(), scans.metric.radius_bound(member.scan.error));
     let mut embedded = vec![Padded::new(space.dim); count];
-    let mut refiners = vec![Refiner::new(gauge, Scale::Linear); count];
+    let mut refiners = vec![Refiner::new(radius_bound, Scale::Linear); count];
     for at in 0..count {
         let error = scans.metric.embed(simd, &tile.prepared[at], &mut embedded[at]);
-        refiners[at].begin(gauge.with_error(error), &tile.collectors[at]);
+        refiners[at].begin(radius_bound.with_error(error), &tile.collectors[at]);
     }
 
     // For each cell, the least distance that each query can have to its points.

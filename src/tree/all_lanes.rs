@@ -6,9 +6,9 @@ use super::block::present;
 use super::packet::Sight;
 use super::walk::Visitor;
 use super::{BLOCK, Node};
-use crate::collect::Network;
+use crate::base::simd::{F64s, LANES, Select, Simd, SimdBase, bits, mask, ones};
 use crate::metric::Geometry;
-use crate::simd::{F64s, LANES, Select, Simd, SimdBase, bits, mask, ones};
+use crate::query::Network;
 
 impl<S: Simd> Visitor<S> for Network<'_, S> {
     #[inline(always)]

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::{BLOCK, Member};
+use crate::base::points::Float;
+use crate::base::simd::{F64s, LANES, Mask, Simd, SimdBase, bits, each, mask, ones};
 use crate::metric::Space;
-use crate::points::Float;
-use crate::simd::{F64s, LANES, Mask, Simd, SimdBase, bits, each, mask, ones};
 
 /// The vectors in a [`BLOCK`].
 pub const VECTORS: usize = BLOCK / LANES;

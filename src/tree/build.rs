@@ -3,11 +3,12 @@
 use super::partition::{Misplaced, Part};
 use super::split::{Pending, Rule};
 use super::{Node, Shape, Split, Tree, fit, stride};
+use crate::Result;
+use crate::base::memory;
+use crate::base::points::{Float, Inspect, Points, typed};
+use crate::base::pool::Run;
+use crate::base::simd::dispatch;
 use crate::metric::Metric;
-use crate::points::{Float, Inspect, Points, typed};
-use crate::pool::Run;
-use crate::simd::dispatch;
-use crate::{Result, memory};
 
 /// A node near the top of the tree, or a whole subtree.
 enum Piece {

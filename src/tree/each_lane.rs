@@ -8,12 +8,12 @@ use super::block::{VECTORS, present};
 use super::packet::{Found, Packet, Sight};
 use super::walk::Visitor;
 use super::{BLOCK, Forest, Member, Node, Queries};
-use crate::collect::{Collector, Group, Refiner, Source, offer_copies};
-use crate::metric::{Geometry, Padded, Scale};
-use crate::pool::lock;
-use crate::simd::{
+use crate::base::pool::lock;
+use crate::base::simd::{
     F64s, LANES, Select, Simd, SimdBase, counting, each, mask, one_by_one, ones, outlined, u32x8,
 };
+use crate::metric::{Geometry, Padded, Scale};
+use crate::query::{Collector, Group, Refiner, Source, offer_copies};
 
 pub struct EachLane<'a, S: Simd, C> {
     forest: &'a Forest<'a>,
@@ -56,11 +56,12 @@ impl<'a, S: Simd, C: Collector> EachLane<'a, S, C> {
             outlined!(packet.simd, {
                 packet.prepare(queries);
                 let scale = packet.metric.space().map_or(Scale::Linear, |space| space.norm.scale());
-                self.refiners.resize(self.collectors.len(), Refiner::new(self.forest.gauge, scale));
+                self.refiners
+                    .resize(self.collectors.len(), Refiner::new(self.forest.radius_bound, scale));
                 for lane in 0..count {
                     let error = queries.errors.get(packet.queries[lane] as usize).unwrap_or(&0.0);
                     self.refiners[lane]
-                        .begin(self.forest.gauge.with_error(*error), &self.collectors[lane]);
+                        .begin(self.forest.radius_bound.with_error(*error), &self.collectors[lane]);
                 }
             });
         }

@@ -1,11 +1,12 @@
 //! Giving each node of a new tree its bound.
 
 use super::{Column, Node, Shape};
+use crate::base::memory;
+use crate::base::points::{Float, Points};
+use crate::base::pool::Run;
+use crate::base::simd::{Simd, dispatch};
 use crate::metric::{Geometry, Metric, Padded, specialised};
-use crate::points::{Float, Points};
-use crate::pool::Run;
-use crate::simd::{Simd, dispatch};
-use crate::{Result, balltree, kdtree, memory};
+use crate::{Result, balltree, kdtree};
 
 struct Fitter<'a, T> {
     shape: Shape,

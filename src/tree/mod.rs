@@ -28,8 +28,8 @@ use serde::{Deserialize, Serialize};
 pub use walk::Trail;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::memory::Buffer;
-use crate::points::{Float, Store, typed};
+use crate::base::memory::Buffer;
+use crate::base::points::{Float, Store, typed};
 use crate::{balltree, kdtree};
 
 /// No tree is deeper than this, whatever its points.
@@ -150,7 +150,7 @@ impl Tree {
         if let Some(kept) = self.slots.load_full() {
             return Ok(kept);
         }
-        let mut slots = crate::memory::zeroed(self.len())?;
+        let mut slots = crate::base::memory::zeroed(self.len())?;
         self.rows[..self.len()].iter().zip(0..).for_each(|(&row, slot)| slots[row as usize] = slot);
         let slots = Arc::new(slots);
         if keep {

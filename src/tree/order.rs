@@ -3,9 +3,10 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use super::{Node, Tree};
-use crate::points::{Float, Points, typed};
-use crate::pool::Run;
-use crate::{Result, memory};
+use crate::Result;
+use crate::base::memory;
+use crate::base::points::{Float, Points, typed};
+use crate::base::pool::Run;
 
 /// A query, and the first slot of the leaf in whose cell it lies.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]

@@ -5,12 +5,12 @@ use smallvec::{SmallVec, smallvec};
 use super::block::{Block, VECTORS};
 use super::order::Homed;
 use super::{Member, Node, Queries, Shape};
-use crate::metric::{Geometry, Metric, Padded, Space};
-use crate::points::{Float, typed};
-use crate::pool::Run;
-use crate::simd::{
+use crate::base::points::{Float, typed};
+use crate::base::pool::Run;
+use crate::base::simd::{
     F64s, LANES, Simd, SimdBase, bits, each, first_lanes, one_by_one, ones, outlined,
 };
+use crate::metric::{Geometry, Metric, Padded, Space};
 use crate::{balltree, kdtree};
 
 pub struct Packet<'a, S: Simd> {

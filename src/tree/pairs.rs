@@ -11,14 +11,15 @@ use super::order::Homed;
 use super::packet::{Found, Packet, Sight};
 use super::walk::Visitor;
 use super::{BLOCK, Forest, Node, Queries};
-use crate::collect::charge;
-use crate::metric::{Geometry, Padded, Scale};
-use crate::pool::{Run, ranges};
-use crate::simd::rank::{WIDTH, positions};
-use crate::simd::{
+use crate::Result;
+use crate::base::memory;
+use crate::base::pool::{Run, ranges};
+use crate::base::simd::rank::{WIDTH, positions};
+use crate::base::simd::{
     F64s, LANES, Simd, SimdBase, SimdInt, SimdMask, dispatch, each, mask32x16, ones,
 };
-use crate::{Result, memory};
+use crate::metric::{Geometry, Padded, Scale};
+use crate::query::charge;
 
 /// Pairs of slots, side by side.
 #[derive(Default)]
@@ -42,7 +43,7 @@ impl Forest<'_> {
             Some(exact) if self.exact => exact.limit(radius),
             _ => {
                 let error = queries.errors.iter().copied().fold(0.0, f64::max);
-                scale.key(self.gauge.with_error(error).reach(radius))
+                scale.key(self.radius_bound.with_error(error).reach(radius))
             }
         };
         run.plan(len);

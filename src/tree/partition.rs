@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::points::Float;
-use crate::pool::Run;
-use crate::simd::{
+use crate::base::points::Float;
+use crate::base::pool::Run;
+use crate::base::simd::{
     F64s, LANES, Select, Simd, SimdBase, bits, compress, counting, first_lanes, mask,
 };
 

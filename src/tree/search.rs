@@ -9,12 +9,13 @@ use super::order::Homed;
 use super::packet::{Packet, Sight};
 use super::walk::{Trail, Visitor, walk};
 use super::{Node, Shape, Tree};
-use crate::collect::{Collector, Filter, Network};
-use crate::metric::{Gauge, Metric, Space, specialised};
-use crate::points::{Floats, Points};
-use crate::pool::{Run, ranges};
-use crate::simd::{LANES, Simd, dispatch, outlined};
-use crate::{Result, memory};
+use crate::Result;
+use crate::base::memory;
+use crate::base::points::{Floats, Points};
+use crate::base::pool::{Run, ranges};
+use crate::base::simd::{LANES, Simd, dispatch, outlined};
+use crate::metric::{Metric, RadiusBound, Space, specialised};
+use crate::query::{Collector, Filter, Network};
 
 /// One tree of a search, with its arrays at hand.
 pub struct Member<'a> {
@@ -29,7 +30,7 @@ pub struct Member<'a> {
     pub(super) base: u32,
     /// The points by row, if the columns do not give the reference distance.
     pub(super) given: Option<Points<'a>>,
-    /// The [`crate::collect::Group::memo`] of each node, or nothing.
+    /// The [`crate::query::Group::memo`] of each node, or nothing.
     pub(super) memos: Vec<AtomicU64>,
 }
 
@@ -61,7 +62,7 @@ pub struct Forest<'a> {
     /// Whether collectors take keys as they are. If not, they get reference distances.
     pub exact: bool,
     /// Allows for the rounding of the stored points.
-    pub gauge: Gauge,
+    pub radius_bound: RadiusBound,
     pub filter: Filter<'a>,
     pub trail: Option<&'a Mutex<Trail>>,
 }

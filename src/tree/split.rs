@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::partition::{Extent, Misplaced, Part};
 use super::{Node, Split};
-use crate::points::Float;
-use crate::pool::Run;
-use crate::simd::{F64s, LANES, Simd, SimdBase, each, outlined, sum_in_pairs};
+use crate::base::points::Float;
+use crate::base::pool::Run;
+use crate::base::simd::{F64s, LANES, Simd, SimdBase, each, outlined, sum_in_pairs};
 
 /// How many levels deeper than a balanced tree one may grow before its splits turn to medians.
 const SPARE_LEVELS: u32 = 20;

@@ -9,8 +9,8 @@ use arrayvec::ArrayVec;
 
 use super::packet::{Packet, Sight};
 use super::{BLOCK, DEEPEST, Member, Node};
+use crate::base::simd::{F64s, Simd, SimdBase, bits, each, outlined};
 use crate::metric::Geometry;
-use crate::simd::{F64s, Simd, SimdBase, bits, each, outlined};
 
 /// What a walk does with the points that it reaches.
 pub trait Visitor<S: Simd> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use knnrs::{Blueprint, Formula, Index, Kind, Metric, Points, Run, Split};
+use knnrs::{Algorithm, Index, IndexOptions, Metric, MetricKind, Points, Run, Split};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -13,7 +13,7 @@ pub struct Case {
     pub queries: Vec<f64>,
     pub metric: Metric,
     pub k: usize,
-    blueprint: Blueprint,
+    options: IndexOptions,
     narrow: bool,
 }
 
@@ -27,17 +27,17 @@ impl Case {
         let wide = &self.points[rows.start * dim..rows.end * dim];
         let narrow: Vec<f32> = wide.iter().map(|&value| value as f32).collect();
         let points = if self.narrow { Points::new(&narrow, dim) } else { Points::new(wide, dim) };
-        Index::build(points, None, self.metric.clone(), self.blueprint, run).unwrap()
+        Index::build(points, None, self.metric.clone(), self.options, run).unwrap()
     }
 }
 
 impl fmt::Debug for Case {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { points, queries, metric, k, blueprint, narrow } = self;
-        let (name, dim) = (metric.formula().name(), metric.dim());
+        let Self { points, queries, metric, k, options, narrow } = self;
+        let (name, dim) = (metric.kind().name(), metric.dim());
         write!(
             f,
-            "{name} in {dim} dimensions, k={k}, {blueprint:?}, f32: {narrow}, {points:?}, {queries:?}"
+            "{name} in {dim} dimensions, k={k}, {options:?}, f32: {narrow}, {points:?}, {queries:?}"
         )
     }
 }
@@ -53,8 +53,8 @@ const PATTERNS: [fn(f64) -> f64; 7] = [
     |x| 1.0 + (x * 4.0).round() * f64::EPSILON,
 ];
 
-fn formulas(dim: usize) -> Vec<Formula> {
-    use Formula::*;
+fn formulas(dim: usize) -> Vec<MetricKind> {
+    use MetricKind::*;
     let weights: Vec<f64> = (0..dim).map(|axis| [1.0, 0.01, 30.0][axis % 3]).collect();
     let banded =
         (0..dim * dim).map(|at| 0.6_f64.powi((at / dim).abs_diff(at % dim) as i32)).collect();
@@ -80,15 +80,15 @@ fn formulas(dim: usize) -> Vec<Formula> {
 
 pub fn cases() -> impl Strategy<Value = Case> {
     let rules = [
-        (Kind::KdTree, Split::Auto),
-        (Kind::KdTree, Split::Median),
-        (Kind::BallTree, Split::Auto),
-        (Kind::BallTree, Split::Pivot),
-        (Kind::Scan, Split::Auto),
-        (Kind::Scan, Split::Auto),
+        (Algorithm::KdTree, Split::Auto),
+        (Algorithm::KdTree, Split::Median),
+        (Algorithm::BallTree, Split::Auto),
+        (Algorithm::BallTree, Split::Pivot),
+        (Algorithm::Scan, Split::Auto),
+        (Algorithm::Scan, Split::Auto),
     ];
     let blueprints = (select(rules.to_vec()), select(vec![None, None, Some(1), Some(9)]))
-        .prop_map(|((kind, split), leaf_size)| Blueprint { kind, split, leaf_size });
+        .prop_map(|((kind, split), leaf_size)| IndexOptions { algorithm: kind, split, leaf_size });
     let sizes = (
         prop_oneof![1..70_usize, 70..400_usize],
         1..40_usize,
@@ -99,10 +99,10 @@ pub fn cases() -> impl Strategy<Value = Case> {
         (uniform(points), uniform(queries), Just(dim), 0..formulas(dim).len())
     });
     (numbers, select(PATTERNS.to_vec()), select(vec![1, 2, 10, 33, 100]), blueprints, any::<bool>())
-        .prop_map(|((points, queries, dim, formula), pattern, k, mut blueprint, narrow)| {
+        .prop_map(|((points, queries, dim, formula), pattern, k, mut options, narrow)| {
             let metric = Metric::new(formulas(dim).swap_remove(formula), dim).unwrap();
-            if !blueprint.kind.accepts(metric.formula().family()) {
-                blueprint = Blueprint::of(Kind::BallTree);
+            if !options.algorithm.accepts(metric.kind().family()) {
+                options = IndexOptions::of(Algorithm::BallTree);
             }
             let stored = |x| if narrow { f64::from(pattern(x) as f32) } else { pattern(x) };
             Case {
@@ -110,7 +110,7 @@ pub fn cases() -> impl Strategy<Value = Case> {
                 queries: queries.into_iter().map(pattern).collect(),
                 metric,
                 k,
-                blueprint,
+                options,
                 narrow,
             }
         })

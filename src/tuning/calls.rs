@@ -1,0 +1,1 @@
+//! Calls from Python, threads and files.

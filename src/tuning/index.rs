@@ -1,0 +1,1 @@
+//! Segments, filters and the kinds of query.

@@ -1,0 +1,9 @@
+//! Every threshold and cost model, with its unit and its reason.
+//!
+//! None of them can change an answer, only the time and the memory that it takes.
+
+pub mod calls;
+pub mod index;
+pub mod metric;
+pub mod scan;
+pub mod tree;
