@@ -42,7 +42,7 @@ mod tree;
 mod tuning;
 
 pub use base::error::{Error, Result};
-pub use base::points::{Float, Floats, Points, Store};
+pub use base::points::{Floats, Points, Scalar, ScalarType, Scalars, Store};
 pub use base::pool::{Progress, Run, Watcher, limit_threads, recent_thread_count, thread_count};
 pub use base::simd::Level;
 pub use index::{

@@ -6,7 +6,7 @@ use super::{Ids, Index, Part, Rows, Segment, check_rows};
 use crate::Result;
 use crate::base::error::ensure;
 use crate::base::memory;
-use crate::base::points::{Floats, Points};
+use crate::base::points::{Points, Scalars};
 use crate::base::pool::Run;
 use crate::metric::LARGEST_MAGNITUDE;
 
@@ -38,7 +38,7 @@ impl Index {
         let wrapped = self.metric.wrap(points, run)?;
         let points = wrapped.as_ref().map_or(points, |wrapped| wrapped.points(dim));
         let narrowed = match points.values {
-            Floats::F64(values)
+            Scalars::F64(values)
                 if !self.wide && values.iter().all(|&x| f64::from(x as f32) == x || x.is_nan()) =>
             {
                 Some(memory::collect(values.len(), values.iter().map(|&x| x as f32))?)
@@ -50,7 +50,7 @@ impl Index {
         let segment = Segment::build(points, labels, (&self.metric, self.options), run)?;
         next.parts.push(Part::new(segment, Vec::new()));
         next.next_id += len as i64;
-        next.wide |= matches!(points.values, Floats::F64(_));
+        next.wide |= matches!(points.values, Scalars::F64(_));
         next.balanced(run)
     }
 

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::base::error::ensure;
-use crate::base::points::{Floats, Points};
+use crate::base::points::{Points, Scalars};
 use crate::base::pool::Run;
 use crate::metric::{Family, Metric, MetricKind};
 use crate::tree::{BLOCK, Shape, Split};
@@ -134,7 +134,7 @@ impl Index {
     ) -> Result<Self> {
         ensure!(!points.is_empty(), "X has no rows, and needs at least 1");
         options.check(&metric)?;
-        let wide = matches!(points.values, Floats::F64(_));
+        let wide = matches!(points.values, Scalars::F64(_));
         Self { metric: Arc::new(metric), options, parts: Vec::new(), next_id: 0, wide }
             .with(points, weights, run)
     }

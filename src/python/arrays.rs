@@ -262,6 +262,10 @@ pub fn export_points<'py>(
     Ok(match points {
         Store::F32(values) => export(py, owned(values)?, leading, Some(dim)),
         Store::F64(values) => export(py, owned(values)?, leading, Some(dim)),
+        narrow => {
+            let wide = narrow.points(dim).convert(crate::ScalarType::F32, &crate::Run::new(1))?;
+            export_points(py, wide, leading, dim)?
+        }
     })
 }
 
