@@ -1,21 +1,96 @@
-//! What makes a ball tree: each node is bounded by a centre and a radius.
+//! The ball tree: each node is bounded by a centre and a radius.
 //!
-//! A node's region is the centre followed by the radius. By the triangle inequality, a point
-//! inside is between `|q - c| - r` and `|q - c| + r` from a query `q`. Each of the three lengths
-//! is computed with a relative error under `(d + 2) eps`, which [`slack`] more than covers.
-
-use std::ops::Range;
+//! A region is the centre followed by the radius. By the triangle inequality, a point inside is
+//! between `|q - c| - r` and `|q - c| + r` from a query `q`. Each of the three lengths is computed
+//! with a relative error under `(d + 2) eps`, which [`slack`] more than covers.
+//!
+//! The classic tree (after Omohundro, 1989) splits the widest axis at the point nearest the mean,
+//! which stays at the node as its centre.
 
 use crate::base::points::Float;
 use crate::base::simd::{
     F64s, LANES, Select, Simd, SimdBase, each, first_lanes, mask, sum_in_order,
 };
-use crate::metric::{Norm, Space, UNDERFLOW};
-use crate::tree::Column;
+use crate::bound::{Bound, NodePoints, Parent};
+use crate::metric::{Geometry, Norm, Space, UNDERFLOW, specialised};
 
-/// The number of floats in a region.
-pub(crate) fn region_len(dim: usize) -> usize {
-    dim + 1
+/// The bound of a ball tree.
+pub struct Balls;
+
+impl Bound for Balls {
+    const FITS_AROUND_CHILDREN: bool = false;
+    const CLASSIC_LEAVES_HAVE_PIVOTS: bool = true;
+
+    #[inline(always)]
+    fn region_len(dim: usize) -> usize {
+        dim + 1
+    }
+
+    #[inline(always)]
+    fn fit<S: Simd, T: Float>(simd: S, space: Space, node: NodePoints<T>, region: &mut [f64]) {
+        let (centre, radius) = region.split_at_mut(space.dim);
+        for (centre, column) in centre.iter_mut().zip(node.columns) {
+            *centre = match node.pivot {
+                Some(pivot) => column[pivot].widened(),
+                None => mean(simd, &column[node.slots.start..], node.slots.len()),
+            };
+        }
+        radius[0] = specialised!(Some(&space), true, geometry => geometry.run(
+            simd,
+            #[inline(always)]
+            |space| farthest(simd, space, &node, centre),
+        ));
+    }
+
+    #[inline(always)]
+    fn near_keys<S: Simd, const N: usize>(
+        space: Space,
+        queries: &[F64s<S>],
+        regions: [&[f64]; N],
+    ) -> [F64s<S>; N] {
+        let to_centres = lengths_to_centres(space, queries, regions);
+        each!(N, i => {
+            let length = nearest_length(to_centres[i], regions[i][space.dim], slack(space.dim));
+            space.norm.scale().key(length)
+        })
+    }
+
+    #[inline(always)]
+    fn far_keys<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64]) -> F64s<S> {
+        let [to_centre] = lengths_to_centres(space, queries, [region]);
+        let length = (to_centre + (region[space.dim] + UNDERFLOW)) * (1.0 + slack(space.dim));
+        space.norm.scale().key(length)
+    }
+
+    /// A ball reaches far beyond its points, which also lie in the parent's ball and on their own
+    /// side of its plane.
+    #[inline(always)]
+    fn tighten<S: Simd>(norm: Norm, keys: [F64s<S>; 2], parent: Parent<S>) -> [F64s<S>; 2] {
+        let gaps = [parent.past_plane.max(0.0), parent.past_plane.min(0.0)];
+        each!(2, side => keys[side].max(parent.keys.max(norm.term(gaps[side]))))
+    }
+
+    fn classic_axis(_depth: usize, _dim: usize, widest: usize) -> usize {
+        widest
+    }
+
+    /// The value nearest the mean, or the middle one of several.
+    fn classic_rank<T: Float>(values: &[T]) -> usize {
+        let mean = values.iter().map(|value| value.widened()).sum::<f64>() / values.len() as f64;
+        let gaps = || values.iter().map(|value| mean - value.widened());
+        let smallest_gap = gaps().map(f64::abs).fold(f64::INFINITY, f64::min);
+        let below = gaps().filter(|&gap| gap > smallest_gap).count();
+        let tied = gaps().filter(|gap| gap.abs() == smallest_gap).count();
+        (below + tied / 2).min(values.len() - 1)
+    }
+}
+
+/// A length that no point is under, if it is in a ball whose centre is this far away.
+///
+/// `slack` is the relative error of the two lengths.
+#[inline(always)]
+pub fn nearest_length<S: Simd>(to_centre: F64s<S>, radius: f64, slack: f64) -> F64s<S> {
+    (to_centre * (1.0 - slack) - (radius * (1.0 + slack) + UNDERFLOW)).max_precise(0.0)
 }
 
 #[inline(always)]
@@ -23,94 +98,59 @@ fn slack(dim: usize) -> f64 {
     (4 * dim + 16) as f64 * f64::EPSILON
 }
 
-/// Bounds the points in `slots` by a ball around their mean, or around the one at `pivot`.
 #[inline(always)]
-pub(crate) fn fit<S: Simd, T: Float>(
-    simd: S,
-    space: Space,
-    columns: &[Column<T>],
-    (slots, pivot): (Range<usize>, Option<usize>),
-    region: &mut [f64],
-) {
-    let zero = F64s::splat(simd, 0.0);
-    let (centre, radius) = region.split_at_mut(columns.len());
-    for (centre, column) in centre.iter_mut().zip(columns) {
-        let mut sums = zero;
-        for at in slots.clone().step_by(LANES) {
-            sums +=
-                mask(simd, first_lanes(slots.end - at)).select(T::load(simd, &column[at..]), zero);
-        }
-        *centre = pivot
-            .map_or(sum_in_order(sums) / slots.len().max(1) as f64, |pivot| column[pivot].into());
-    }
-    let mut farthest = zero;
-    for at in slots.clone().step_by(LANES) {
-        let [keys] = space.keys(
-            #[inline(always)]
-            |axis| [T::load(simd, &columns[axis][at..]) - centre[axis]],
-        );
-        farthest = farthest.max(mask(simd, first_lanes(slots.end - at)).select(keys, zero));
-    }
-    radius[0] = space.norm.scale().distance(farthest.reduce_max());
-}
-
-/// The distance from each query to the centres of `N` regions from `first` on, and their radii.
-#[inline(always)]
-fn measure<S: Simd, const N: usize>(
+fn lengths_to_centres<S: Simd, const N: usize>(
     space: Space,
     queries: &[F64s<S>],
-    regions: &[f64],
-    first: usize,
-) -> [(F64s<S>, f64); N] {
-    let (len, queries) = (region_len(space.dim), &queries[..space.dim]);
-    let regions = &regions[first * len..][..N * len];
-    let regions = each!(N, i => &regions[i * len..][..len]);
+    regions: [&[f64]; N],
+) -> [F64s<S>; N] {
     let keys = space.keys(
         #[inline(always)]
         |axis| each!(N, i => queries[axis] - regions[i][axis]),
     );
-    each!(N, i => (space.norm.scale().distances(keys[i]), regions[i][space.dim]))
+    each!(N, i => space.norm.scale().distances(keys[i]))
 }
 
-/// A length that no point is under, if it is in a ball whose centre is this far away.
+/// The mean of the first `len` values of a padded column, or 0 of none.
 #[inline(always)]
-pub(crate) fn nearest_length<S: Simd>(to_centre: F64s<S>, radius: f64, slack: f64) -> F64s<S> {
-    (to_centre * (1.0 - slack) - (radius * (1.0 + slack) + UNDERFLOW)).max_precise(0.0)
+fn mean<S: Simd, T: Float>(simd: S, column: &[T], len: usize) -> f64 {
+    let zero = F64s::splat(simd, 0.0);
+    let mut sums = zero;
+    for at in (0..len).step_by(LANES) {
+        let present = mask(simd, first_lanes(len - at));
+        sums += present.select(T::load(simd, &column[at..]), zero);
+    }
+    sum_in_order(sums) / len.max(1) as f64
 }
 
-/// For `N` regions from `first` on, a key that no point inside is under.
+/// The largest length from `centre` to one of a node's points.
 #[inline(always)]
-pub(crate) fn near_keys<S: Simd, const N: usize>(
-    space: Space,
-    queries: &[F64s<S>],
-    regions: &[f64],
-    first: usize,
-) -> [F64s<S>; N] {
-    let balls = measure::<S, N>(space, queries, regions, first);
-    each!(N, i => space.norm.scale().key(nearest_length(balls[i].0, balls[i].1, slack(space.dim))))
+fn farthest<S: Simd, T: Float>(simd: S, space: Space, node: &NodePoints<T>, centre: &[f64]) -> f64 {
+    let columns = &node.columns[..space.dim];
+    let zero = F64s::splat(simd, 0.0);
+    let mut largest = zero;
+    for at in node.slots.clone().step_by(LANES) {
+        let [keys] = space.keys(
+            #[inline(always)]
+            |axis| [T::load(simd, &columns[axis][at..]) - centre[axis]],
+        );
+        let present = mask(simd, first_lanes(node.slots.end - at));
+        largest = largest.max(present.select(keys, zero));
+    }
+    space.norm.scale().distance(largest.reduce_max())
 }
 
-/// Raises the `keys` of two children, since balls reach far beyond their points. Those lie in the
-/// `parent` too, and on their own side of its plane, which the queries are `past` by so much.
-#[inline(always)]
-pub(crate) fn tightened<S: Simd>(
-    norm: Norm,
-    keys: [F64s<S>; 2],
-    parent: F64s<S>,
-    past: F64s<S>,
-) -> [F64s<S>; 2] {
-    let gaps = [past.max(0.0), past.min(0.0)];
-    each!(2, side => keys[side].max(parent.max(norm.term(gaps[side]))))
-}
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
 
-/// A key that no point inside the region at `index` is over.
-#[inline(always)]
-pub(crate) fn far_keys<S: Simd>(
-    space: Space,
-    queries: &[F64s<S>],
-    regions: &[f64],
-    index: usize,
-) -> F64s<S> {
-    let [(to_centre, radius)] = measure(space, queries, regions, index);
-    space.norm.scale().key((to_centre + (radius + UNDERFLOW)) * (1.0 + slack(space.dim)))
+    use super::Balls;
+    use crate::bound::property::{assert_holds_its_points, cases};
+
+    proptest! {
+        #[test]
+        fn a_ball_holds_its_points(case in prop_oneof![cases(1.0), cases(1e-160), cases(1e140)]) {
+            assert_holds_its_points::<Balls>(&case, &[]);
+        }
+    }
 }

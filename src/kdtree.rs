@@ -1,85 +1,125 @@
-//! What makes a kd-tree: each node is bounded by the smallest box that holds its points.
+//! The kd-tree: each node is bounded by the smallest box that holds its points.
 //!
-//! A node's region is the lower corner followed by the upper corner. The keys of a box need no
-//! slack, because [`Space::keys`] adds their gaps just as it adds those of a point.
-
-use std::ops::Range;
+//! A region is the lower corner followed by the upper corner. The keys of a box need no slack,
+//! because [`Space::keys`] adds their gaps just as it adds those of a point, and rounding is
+//! monotonic.
+//!
+//! The classic tree (Bentley, 1975) takes the axes in turn, and keeps the median at the node.
 
 use crate::base::points::Float;
 use crate::base::simd::{F64s, Simd, SimdBase, each};
-use crate::metric::Space;
-use crate::tree::{Column, Extent};
+use crate::bound::{Bound, Extent, NodePoints, Parent};
+use crate::metric::{Norm, Space};
 
-/// The number of floats in a region.
-pub(crate) fn region_len(dim: usize) -> usize {
-    2 * dim
-}
+/// The bound of a kd-tree.
+pub struct Boxes;
 
-/// Bounds the points in `slots`, and the boxes of any `children`.
-#[inline(always)]
-pub(crate) fn fit<S: Simd, T: Float>(
-    simd: S,
-    columns: &[Column<T>],
-    slots: Range<usize>,
-    children: &[f64],
-    region: &mut [f64],
-) {
-    let (lower, upper) = region.split_at_mut(columns.len());
-    for (axis, column) in columns.iter().enumerate() {
-        let Extent { mut low, mut high } = Extent::of(simd, column, slots.clone());
-        for child in children.chunks_exact(2 * columns.len()) {
-            (low, high) = (low.min(child[axis]), high.max(child[columns.len() + axis]));
+impl Bound for Boxes {
+    const FITS_AROUND_CHILDREN: bool = true;
+    const CLASSIC_LEAVES_HAVE_PIVOTS: bool = false;
+
+    #[inline(always)]
+    fn region_len(dim: usize) -> usize {
+        2 * dim
+    }
+
+    #[inline(always)]
+    fn fit<S: Simd, T: Float>(simd: S, space: Space, node: NodePoints<T>, region: &mut [f64]) {
+        // Of an inner node's points, only the pivot is in neither child's box.
+        let own_slots = match (node.children, node.pivot) {
+            ([], _) => node.slots,
+            (_, Some(pivot)) => pivot..pivot + 1,
+            (_, None) => 0..0,
+        };
+        let (lower, upper) = region.split_at_mut(space.dim);
+        for (axis, column) in node.columns.iter().enumerate() {
+            let Extent { mut low, mut high } = Extent::of(simd, column, own_slots.clone());
+            for child in node.children.chunks_exact(2 * space.dim) {
+                low = low.min(child[axis]);
+                high = high.max(child[space.dim + axis]);
+            }
+            // Adding zero turns -0 into 0, so that the bytes do not depend on the CPU.
+            lower[axis] = low + 0.0;
+            upper[axis] = high + 0.0;
         }
-        // Adding zero turns -0 into 0, so that the bytes do not depend on the CPU.
-        (lower[axis], upper[axis]) = (low + 0.0, high + 0.0);
+    }
+
+    #[inline(always)]
+    fn near_keys<S: Simd, const N: usize>(
+        space: Space,
+        queries: &[F64s<S>],
+        regions: [&[f64]; N],
+    ) -> [F64s<S>; N] {
+        space.keys(
+            #[inline(always)]
+            |axis| each!(N, i => gaps(space, queries, regions[i], axis).smallest),
+        )
+    }
+
+    #[inline(always)]
+    fn far_keys<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64]) -> F64s<S> {
+        let [keys] = space.keys(
+            #[inline(always)]
+            |axis| [gaps(space, queries, region, axis).largest],
+        );
+        keys
+    }
+
+    /// A child's box lies within its parent's and on its own side of the plane already.
+    #[inline(always)]
+    fn tighten<S: Simd>(_: Norm, keys: [F64s<S>; 2], _: Parent<S>) -> [F64s<S>; 2] {
+        keys
+    }
+
+    fn classic_axis(depth: usize, dim: usize, _widest: usize) -> usize {
+        depth % dim
+    }
+
+    fn classic_rank<T: Float>(values: &[T]) -> usize {
+        values.len() / 2
     }
 }
 
-/// The smallest and largest gap on `axis`, up to sign, from each query to the points of a box.
+/// The gaps on one axis from each query to the points of a box, up to sign.
+pub struct Gaps<S: Simd> {
+    pub smallest: F64s<S>,
+    pub largest: F64s<S>,
+}
+
+/// The gaps on `axis` from each query to the box `region`.
 #[inline(always)]
-fn gaps<S: Simd>(
-    space: Space,
-    queries: &[F64s<S>],
-    region: &[f64],
-    axis: usize,
-) -> (F64s<S>, F64s<S>) {
-    let (query, low, high) = (queries[axis], region[axis], region[space.dim + axis]);
-    let (near, far) = (query - query.min(high).max(low), (query - low).max(-query + high));
+pub fn gaps<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64], axis: usize) -> Gaps<S> {
+    let query = queries[axis];
+    let low = region[axis];
+    let high = region[space.dim + axis];
+    let smallest = query - query.min(high).max(low);
+    let largest = (query - low).max(-query + high);
     match space.periods.get(axis) {
-        None => (near, far),
-        Some(&period) => (near.abs().min(-far + period), far.min(-near.abs() + period)),
+        None => Gaps { smallest, largest },
+        // The other way round the axis, the farthest point is the nearest.
+        Some(&period) => Gaps {
+            smallest: smallest.abs().min(-largest + period),
+            largest: largest.min(-smallest.abs() + period),
+        },
     }
 }
 
-/// For `N` regions from `first` on, a key that no point inside is under.
-#[inline(always)]
-pub(crate) fn near_keys<S: Simd, const N: usize>(
-    space: Space,
-    queries: &[F64s<S>],
-    regions: &[f64],
-    first: usize,
-) -> [F64s<S>; N] {
-    let (len, queries) = (region_len(space.dim), &queries[..space.dim]);
-    let regions = &regions[first * len..][..N * len];
-    let regions = each!(N, i => &regions[i * len..][..len]);
-    space.keys(
-        #[inline(always)]
-        |axis| each!(N, i => gaps(space, queries, regions[i], axis).0),
-    )
-}
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
 
-/// A key that no point inside the region at `index` is over.
-#[inline(always)]
-pub(crate) fn far_keys<S: Simd>(
-    space: Space,
-    queries: &[F64s<S>],
-    regions: &[f64],
-    index: usize,
-) -> F64s<S> {
-    let (len, queries) = (region_len(space.dim), &queries[..space.dim]);
-    let region = &regions[index * len..][..len];
-    space.keys(
-        #[inline(always)]
-        |axis| [gaps(space, queries, region, axis).1],
-    )[0]
+    use super::Boxes;
+    use crate::bound::property::{assert_holds_its_points, cases};
+
+    proptest! {
+        #[test]
+        fn a_box_holds_its_points(case in prop_oneof![cases(1.0), cases(1e-160), cases(1e140)]) {
+            assert_holds_its_points::<Boxes>(&case, &[]);
+        }
+
+        #[test]
+        fn a_box_holds_its_points_where_axes_wrap(case in cases(3.0)) {
+            assert_holds_its_points::<Boxes>(&case, &[3.0, f64::INFINITY, 3.0]);
+        }
+    }
 }

@@ -30,6 +30,7 @@
 
 mod balltree;
 mod base;
+mod bound;
 pub mod format;
 mod index;
 mod kdtree;

@@ -246,12 +246,7 @@ fn read_part(
                 columns: columns.read(reader, stride(len), dim)?,
                 slots: None.into(),
             };
-            let checks: [fn(&Tree, usize) -> bool; 2] =
-                [Tree::has_sound_nodes, Tree::has_each_row_once];
-            let tasks = checks.chunks(if len < 1 << 15 { checks.len() } else { 1 });
-            let passed =
-                run.map(tasks, |checks| Ok(checks.iter().all(|check| check(&tree, len))))?;
-            verify!(!passed.contains(&false), "its tree is malformed");
+            verify!(tree.is_sound(len, run)?, "its tree is malformed");
             (Structure::Tree(tree), error)
         }
         _ => return Err(Error::BadFile("a segment does not suit the kind of index".into())),

@@ -28,7 +28,7 @@ use crate::base::error::ensure;
 use crate::base::points::{Points, Scalars};
 use crate::base::pool::Run;
 use crate::metric::{Family, Metric, MetricKind};
-use crate::tree::{BLOCK, Shape, Split};
+use crate::tree::{Shape, Split};
 
 /// The most points that an index holds, and the most queries in a call.
 pub const MOST_ROWS: usize = (1 << 31) - 256;
@@ -70,7 +70,7 @@ impl IndexOptions {
 
     /// The most points in a leaf.
     pub fn leaf_size(&self) -> usize {
-        self.leaf_size.unwrap_or(2 * BLOCK)
+        self.leaf_size.unwrap_or(crate::tuning::tree::LEAF_SIZE)
     }
 
     /// The shape of the tree's nodes, or `None` if the points are scanned.

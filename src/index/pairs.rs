@@ -6,7 +6,7 @@ use crate::base::memory;
 use crate::base::pool::Run;
 use crate::query::answer;
 use crate::query::{Filter, PerQuery, UNCOUNTED_ENTRIES};
-use crate::tree::{Member, Pairs};
+use crate::tree::{Pairs, TreeView};
 use crate::{Error, Result};
 
 impl Index {
@@ -21,7 +21,7 @@ impl Index {
         let rows = &tree.rows[..segment.len];
         let by_slot = index.read(&[(segment, rows)], run)?;
         let search = Search::new(&index, Request::of(by_slot.points(dim)), run)?;
-        let members = [Member::new(tree, 0, None, false)];
+        let members = [TreeView::new(tree, 0, None, false)];
         let forest = search.forest(&members, Filter::default());
         let list = |most| forest.pairs(search.queries_in_trees(), (radius, most), run);
 

@@ -14,7 +14,7 @@ use crate::metric::{Embedded, Inspector, RadiusBound, Scale};
 use crate::query::answer::Searcher;
 use crate::query::{Collector, Filter};
 use crate::scan::{self, Scans};
-use crate::tree::{self, Forest, Queries, Trail};
+use crate::tree::{self, Forest, Keys, Queries, Trail};
 
 /// Some queries, and which points each may be given.
 #[derive(Clone, Copy, Default)]
@@ -122,18 +122,12 @@ impl<'a> Search<'a> {
     }
 
     #[inline]
-    pub fn forest<'b>(&'b self, members: &'b [tree::Member], filter: Filter<'b>) -> Forest<'b> {
-        let (metric, exact, radius_bound) =
-            (self.index.metric(), self.exact.is_some(), self.radius_bound());
-        Forest {
-            members,
-            metric,
-            space: metric.space(),
-            exact,
-            radius_bound,
-            filter,
-            trail: self.trail,
-        }
+    pub fn forest<'b>(&'b self, members: &'b [tree::TreeView], filter: Filter<'b>) -> Forest<'b> {
+        let keys = match self.exact {
+            Some(_) => Keys::Exact,
+            None => Keys::Bounds(self.radius_bound()),
+        };
+        Forest { trees: members, metric: self.index.metric(), keys, filter, trail: self.trail }
     }
 
     /// Lifts the rule that the live points leave themselves out, if that is the only filter and
@@ -242,7 +236,7 @@ impl Searcher for Search<'_> {
         for (structure, base, given) in self.members() {
             match (structure, given) {
                 (Structure::Tree(tree), _) => {
-                    trees.push(tree::Member::new(tree, base, given, collector.wants_memos()))
+                    trees.push(tree::TreeView::new(tree, base, given, collector.wants_memos()))
                 }
                 (Structure::Scan(scan), Some(points)) => {
                     scans.push(scan::Member { scan, points, base })
@@ -255,7 +249,11 @@ impl Searcher for Search<'_> {
                 return Scans { members: &scans, metric, filter }
                     .search(given, only, collector, run);
             }
-            self.forest(&trees, filter).search(self.queries_in_trees(), only, collector, run)
+            let forest = self.forest(&trees, filter);
+            match collector.table() {
+                Some(table) => forest.nearest(self.queries_in_trees(), only, table, run),
+                None => forest.search(self.queries_in_trees(), only, collector, run),
+            }
         })
     }
 }

@@ -9,7 +9,7 @@ use crate::base::points::{Points, Store};
 use crate::base::pool::Run;
 use crate::metric::{Inspector, Metric};
 use crate::scan::build::Scan;
-use crate::tree::Tree;
+use crate::tree::{BuildOptions, Input, Tree};
 
 pub enum Structure {
     Tree(Tree),
@@ -67,8 +67,10 @@ impl Segment {
                     Points::new(&embedded.coordinates, metric.embedded_dim())
                 });
                 let inspect = |rows| if given.is_none() { inspect(rows) } else { Ok(()) };
-                let rule = (shape, options.split, options.leaf_size());
-                Structure::Tree(Tree::build((searched, &inspect), given, metric, rule, run)?)
+                let input = Input { points: searched, inspect: &inspect, given };
+                let options =
+                    BuildOptions { shape, split: options.split, leaf_size: options.leaf_size() };
+                Structure::Tree(Tree::build(input, metric, options, run)?)
             }
         };
         let (weights, tiny) = (weights.map(Buffer::from), inspector.saw_tiny());

@@ -1,58 +1,66 @@
-//! What the kd-tree and the ball tree share: nodes, the build and the traversal.
+//! What the kd-tree and the ball tree share: the nodes, the build and the search.
 //!
 //! A tree keeps its points in *slots*, ordered so that each node owns a range of them, and
-//! stored column by column so that a leaf's points fill vectors.
+//! stored column by column so that a leaf's points fill vectors. The two trees differ only in
+//! their [`Bound`].
 
-mod all_lanes;
-mod block;
 mod build;
+mod by_reference;
 mod check;
-mod each_lane;
-mod fit;
-mod order;
-mod packet;
-mod pairs;
-mod partition;
-mod search;
-mod split;
-mod walk;
+pub mod search;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
-pub use pairs::Pairs;
-pub use partition::Extent;
-pub use search::{Forest, Member, Queries};
+use arrayvec::ArrayVec;
+pub use build::{BuildOptions, Input};
+pub use search::{Forest, Keys, Pairs, Queries, Trail, TreeView};
 use serde::{Deserialize, Serialize};
-pub use walk::Trail;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::base::memory::Buffer;
+use crate::Result;
+use crate::base::memory::{self, Buffer};
 use crate::base::points::{Float, Store, typed};
-use crate::{balltree, kdtree};
+use crate::bound::Bound;
 
 /// No tree is deeper than this, whatever its points.
 pub const DEEPEST: usize = 64;
 /// The number of slots that a leaf kernel reads at once. Arrays have as many to spare.
 pub const BLOCK: usize = 32;
 
-/// One coordinate of each slot, and padding.
-pub type Column<'a, T> = &'a [T];
-
-/// How a node bounds its points.
+/// Which [`Bound`] a tree has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Box,
     Ball,
 }
 
-impl Shape {
-    pub fn region_len(self, dim: usize) -> usize {
-        match self {
-            Self::Box => kdtree::region_len(dim),
-            Self::Ball => balltree::region_len(dim),
+/// Evaluates `$body` with `$bound` naming the [`Bound`] of `$shape`.
+///
+/// The choice is made for each use, at the cost of a branch that is always predicted. A type
+/// parameter would compile the whole walk twice.
+macro_rules! with_bound {
+    ($shape:expr, $bound:ident => $body:expr) => {
+        match $shape {
+            $crate::tree::Shape::Box => {
+                type $bound = $crate::kdtree::Boxes;
+                $body
+            }
+            $crate::tree::Shape::Ball => {
+                type $bound = $crate::balltree::Balls;
+                $body
+            }
         }
+    };
+}
+use with_bound;
+
+impl Shape {
+    /// The number of floats in the region of a node.
+    #[inline]
+    pub fn region_len(self, dim: usize) -> usize {
+        with_bound!(self, B => B::region_len(dim))
     }
 }
 
@@ -69,6 +77,7 @@ pub enum Split {
     Pivot,
 }
 
+/// One node, as it is in memory and in files.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Node {
@@ -77,7 +86,9 @@ pub struct Node {
     pub axis: u32,
     /// How many nodes further on the two children are. 0 for a leaf.
     pub to_children: u32,
+    /// The first slot.
     pub start: u32,
+    /// The slot after the last.
     pub end: u32,
     /// One more than the slot of the pivot, or 0. An inner node's pivot is in neither child.
     pub after_pivot: u32,
@@ -86,29 +97,32 @@ pub struct Node {
 }
 
 impl Node {
+    /// The slots of all points beneath the node.
     #[inline(always)]
     pub fn slots(&self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
 
+    /// The slot of the point that stays at the node, in a classic tree.
     #[inline(always)]
     pub fn pivot(&self) -> Option<usize> {
         (self.after_pivot as usize).checked_sub(1)
     }
 
-    /// The index of the first child of this node, which is at `index`.
+    /// The index of the first child of this node, which is at `index`. The second comes next.
     #[inline(always)]
     pub fn children(&self, index: usize) -> Option<usize> {
         (self.to_children != 0).then_some(index + self.to_children as usize)
     }
 }
 
+/// A kd-tree or a ball tree. It never changes.
 pub struct Tree {
     pub shape: Shape,
     pub dim: usize,
     /// The root, then its two children, then all beneath the first, then all beneath the second.
     pub nodes: Buffer<Node>,
-    /// The bound of each node.
+    /// The region of each node.
     pub regions: Buffer<f64>,
     /// The row of each slot, and padding up to the [`stride`].
     pub rows: Buffer<u32>,
@@ -125,13 +139,15 @@ pub fn stride(len: usize) -> usize {
 }
 
 impl Tree {
+    /// The number of points.
     pub fn len(&self) -> usize {
         self.nodes[0].end as usize
     }
 
-    pub fn region(&self, node: usize) -> &[f64] {
+    /// The region of the node at `index`.
+    pub fn region(&self, index: usize) -> &[f64] {
         let len = self.shape.region_len(self.dim);
-        &self.regions[node * len..][..len]
+        &self.regions[index * len..][..len]
     }
 
     /// Widens the point in `slot` into the start of `point`.
@@ -146,12 +162,14 @@ impl Tree {
     }
 
     /// The inverse of `rows`. With `keep`, later calls get it for nothing.
-    pub fn slots_by_row(&self, keep: bool) -> crate::Result<Arc<Vec<u32>>> {
+    pub fn slots_by_row(&self, keep: bool) -> Result<Arc<Vec<u32>>> {
         if let Some(kept) = self.slots.load_full() {
             return Ok(kept);
         }
-        let mut slots = crate::base::memory::zeroed(self.len())?;
-        self.rows[..self.len()].iter().zip(0..).for_each(|(&row, slot)| slots[row as usize] = slot);
+        let mut slots = memory::zeroed(self.len())?;
+        for (slot, &row) in (0..).zip(&self.rows[..self.len()]) {
+            slots[row as usize] = slot;
+        }
         let slots = Arc::new(slots);
         if keep {
             self.slots.store(Some(slots.clone()));
@@ -161,17 +179,21 @@ impl Tree {
 
     /// The index and the depth of each node that has points, in preorder.
     pub fn preorder(&self) -> impl Iterator<Item = (usize, usize)> {
-        let (nodes, mut stack) = (&*self.nodes, vec![(0, 0)]);
+        let nodes = &*self.nodes;
+        let mut stack = ArrayVec::<_, { DEEPEST + 2 }>::new();
+        stack.push((0, 0));
         let all = std::iter::from_fn(move || {
             let (index, depth) = stack.pop()?;
             if let Some(first) = Node::children(&nodes[index], index) {
-                stack.extend([(first + 1, depth + 1), (first, depth + 1)]);
+                stack.push((first + 1, depth + 1));
+                stack.push((first, depth + 1));
             }
             Some((index, depth))
         });
         all.filter(|&(index, _)| !nodes[index].slots().is_empty())
     }
 
+    /// The memory that its arrays take, mapped ones included.
     pub fn bytes(&self) -> usize {
         size_of_val(&*self.nodes)
             + size_of_val(&*self.regions)

@@ -1,1 +1,110 @@
 //! Building and walking trees.
+
+// The build.
+
+/// The most points in a leaf, unless the user says otherwise. Measuring two blocks of points
+/// costs about as much as one more level of the walk, and a level less makes the build quicker.
+pub const LEAF_SIZE: usize = 64;
+
+/// How many levels deeper than a balanced tree one may grow before its splits turn to medians.
+/// Means suit skewed data better, but only medians bound the depth.
+pub const SPARE_LEVELS: u32 = 20;
+
+/// The fewest vectors of points from which a node's variances are estimated.
+pub const FEWEST_SAMPLED_VECTORS: usize = 6;
+
+/// A large node adds one of this many vectors to that sample, since its split matters more.
+pub const VECTORS_PER_SAMPLED: usize = 64;
+
+/// How many pairs of misplaced slots are listed before they are swapped. The lists and the
+/// points that they name then stay in the first-level cache.
+pub const SWAPS_PER_ROUND: usize = 512;
+
+/// Rounds of swaps between two looks at whether to stop: about a tenth of a millisecond.
+pub const ROUNDS_PER_CHECK: usize = 64;
+
+/// The fewest coordinates in a subtree that is a task of its own. Fewer do not repay the waking
+/// of a thread.
+pub const FEWEST_COORDINATES_TO_SHARE: usize = 24_000;
+
+/// Subtrees for each thread. Their sizes differ, and several each even that out.
+pub const SUBTREES_PER_THREAD: usize = 8;
+
+/// The fewest rows in a task that copies points into columns, so that it fills whole cache lines.
+pub const FEWEST_ROWS_TO_TRANSPOSE: usize = 64;
+
+/// The floats of regions that one task fits: 64 kB.
+pub const REGION_FLOATS_PER_TASK: usize = 1 << 13;
+
+/// After a node of more coordinates than this, a build looks at whether to stop.
+pub const BUILT_COORDINATES_PER_CHECK: usize = 1 << 14;
+
+/// A loaded tree of fewer points is checked on one thread, in under 100 microseconds.
+pub const FEWEST_POINTS_TO_SHARE_A_CHECK: usize = 1 << 15;
+
+// Ordering a batch of queries.
+
+/// The queries that are ordered at once. It bounds the memory, and the time to stop.
+pub const QUERIES_PER_SORT: usize = 1 << 22;
+
+/// The queries whose leaves one task finds: about 50 microseconds.
+pub const DESCENTS_PER_TASK: usize = 1 << 12;
+
+/// Descents that are interleaved, so that each waits for memory while the others work.
+pub const INTERLEAVED_DESCENTS: usize = 16;
+
+/// A tree of fewer nodes has too few levels for interleaved descents to gain by sharing the top.
+pub const FEWEST_NODES_TO_SHARE_A_DESCENT: usize = 1 << 9;
+
+/// The fewest slots in a bucket of the sort by leaf. Finer buckets would be mostly empty.
+pub const FEWEST_SLOTS_PER_BUCKET: usize = 8;
+
+// The search.
+
+/// The least work in a task, in nanoseconds: about twice what it takes to wake a thread.
+pub const NANOSECONDS_PER_TASK: usize = 16_000;
+
+/// The most tasks for each thread, unless they would be too long. Queries differ in cost.
+pub const TASKS_PER_THREAD: usize = 32;
+
+/// The most queries in a task, so that progress is reported often.
+pub const MOST_QUERIES_PER_TASK: usize = 1 << 12;
+
+/// The points that a query is taken to want when their number is not known in advance.
+pub const TYPICAL_POINTS_WANTED: usize = 64;
+
+/// A rough time in nanoseconds for a query that wants some of `len` points. It only sizes tasks.
+///
+/// The points that are measured double with each two axes, as they do on uniform data.
+pub fn nanoseconds_per_query(wanted: usize, len: usize, dim: usize) -> usize {
+    let doublings = dim.min(32).saturating_sub(2).div_ceil(2);
+    let measured = ((4 * wanted + 32) << doublings).min(len);
+    50 + measured * (dim + 5) / 4
+}
+
+/// The coordinates that a walk reads between two looks at whether to stop: under a millisecond.
+pub const WALKED_COORDINATES_PER_CHECK: usize = 1 << 18;
+
+/// With up to this many axes, the coordinates of a block fit in registers.
+pub const FEW_AXES: usize = 3;
+
+/// The largest k for the insertion network in a space of few axes. Its work for each point grows
+/// with k, and a list's does not.
+pub const MOST_IN_NETWORK_OF_FEW_AXES: usize = 32;
+
+/// The same in more axes, where a packet also gains by sharing the loads of each leaf.
+pub const MOST_IN_NETWORK: usize = 64;
+
+/// The most slots between the first and the last leaf of a packet whose queries want much the
+/// same points. In few axes, only such a packet gains from the network.
+pub const SLOTS_OF_A_CLOSE_PACKET: u32 = 160;
+
+/// In a node of up to this many points, a lane of the network follows the majority even before it
+/// has a limit. Sharing the few visits saves more than its own order would.
+pub const MOST_POINTS_IN_SHARED_ORDER: usize = 128;
+
+/// The ranks of the network that stay in registers while a batch of points passes them.
+pub const RANKS_IN_REGISTERS: usize = 6;
+
+/// The slots whose pairs one task lists.
+pub const SLOTS_PER_PAIR_TASK: usize = 1 << 10;

@@ -6,11 +6,11 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::block::present;
-use super::order::Homed;
-use super::packet::{Found, Packet, Sight};
-use super::walk::Visitor;
-use super::{BLOCK, Forest, Node, Queries};
+use super::block::{Block, BlockKeys};
+use super::order::Placed;
+use super::packet::Packet;
+use super::walk::{Visit, Visitor, Walk};
+use super::{Forest, Keys, Queries};
 use crate::Result;
 use crate::base::memory;
 use crate::base::pool::{Run, ranges};
@@ -20,6 +20,8 @@ use crate::base::simd::{
 };
 use crate::metric::{Geometry, Padded, Scale};
 use crate::query::charge;
+use crate::tree::BLOCK;
+use crate::tuning::tree::SLOTS_PER_PAIR_TASK;
 
 /// Pairs of slots, side by side.
 #[derive(Default)]
@@ -38,16 +40,16 @@ impl Forest<'_> {
         run: &Run,
     ) -> Result<Option<Vec<Pairs>>> {
         let (len, total) = (queries.given.len(), AtomicUsize::new(0));
-        let scale = self.space.map_or(Scale::Linear, |space| space.norm.scale());
-        let limit = match self.metric.exact_scale(false) {
-            Some(exact) if self.exact => exact.limit(radius),
-            _ => {
+        let scale = self.metric.space().map_or(Scale::Linear, |space| space.norm.scale());
+        let limit = match self.keys {
+            Keys::Exact => self.metric.exact_scale(false).unwrap_or(scale).limit(radius),
+            Keys::Bounds(bound) => {
                 let error = queries.errors.iter().copied().fold(0.0, f64::max);
-                scale.key(self.radius_bound.with_error(error).reach(radius))
+                scale.key(bound.with_error(error).reach(radius))
             }
         };
         run.plan(len);
-        let lists = run.map(ranges(len, 1 << 10), |slots| {
+        let lists = run.map(ranges(len, SLOTS_PER_PAIR_TASK), |slots| {
             let job = Job { queries, radius, limit, most, total: &total };
             Ok(dispatch!(run.level, simd => self.list(simd, slots, job, run)))
         })?;
@@ -57,21 +59,23 @@ impl Forest<'_> {
     /// The pairs whose earlier slot is one of `slots`.
     #[inline(always)]
     fn list<S: Simd>(&self, simd: S, slots: Range<usize>, job: Job, run: &Run) -> Pairs {
-        let (mut packet, mut steps) = (Packet::new(simd, self.metric, run), 0);
-        let point = (!self.exact).then(|| Padded::new(self.metric.dim()));
+        let mut packet = Packet::new(simd, self.metric, run);
+        let measures = matches!(self.keys, Keys::Bounds(_));
+        let point = measures.then(|| Padded::new(self.metric.dim()));
         let (limits, pairs) = (F64s::splat(simd, job.limit), Pairs::default());
-        let mut lister = Lister { job, limits, point, found: Found::blank(simd), pairs, len: 0 };
+        let mut lister =
+            Lister { job, limits, point, found: BlockKeys::for_each_lane(simd), pairs, len: 0 };
         for first in slots.clone().step_by(LANES) {
             if job.total.load(Relaxed) > job.most || run.has_failed() {
                 break;
             }
-            let group = each!(LANES, lane => Homed { query: (first + lane) as u32, home: 0 });
+            let group = each!(LANES, lane => Placed { query: (first + lane) as u32, slot: 0 });
             packet.load(&job.queries, &group[..LANES.min(slots.end - first)]);
-            if !self.exact {
+            if measures {
                 packet.prepare(&job.queries);
             }
             let before = lister.len;
-            self.walk(&packet, &mut lister, &mut steps);
+            self.walk(&mut packet, &mut lister);
             charge(job.total, before..lister.len);
         }
         run.advance(slots.len());
@@ -98,7 +102,7 @@ struct Lister<'a, S: Simd> {
     job: Job<'a>,
     /// Room for a point, if keys are only bounds.
     point: Option<Padded>,
-    found: [Found<S>; LANES],
+    found: [BlockKeys<S>; LANES],
     pairs: Pairs,
     len: usize,
 }
@@ -122,29 +126,25 @@ impl<S: Simd> Visitor<S> for Lister<'_, S> {
     }
 
     #[inline(always)]
-    fn keep_own_order(&self, _: &Node) -> u8 {
-        0
+    fn enter<G: Geometry>(&mut self, walk: Walk<S, G>, visit: Visit<S>) -> u8 {
+        let has_later_slots = walk.tree.nodes[visit.index].end > walk.packet.queries[0] + 1;
+        if has_later_slots { visit.lanes } else { 0 }
     }
 
     #[inline(always)]
-    fn skips(&self, packet: &Packet<S>, node: &Node) -> bool {
-        node.end <= packet.queries[0] + 1
-    }
-
-    #[inline(always)]
-    fn points<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8) {
-        let (simd, packet) = (sight.simd, sight.packet);
+    fn points<G: Geometry>(&mut self, walk: Walk<S, G>, slots: Range<usize>, lanes: u8) {
+        let Walk { simd, packet, .. } = walk;
         for start in (slots.start.max(packet.queries[0] as usize + 1)..slots.end).step_by(BLOCK) {
             if self.len + BLOCK * LANES > self.pairs.later.len()
                 && let Err(error) = self.grow()
             {
                 return packet.run.fail(error);
             }
-            let block = (start, present(start..slots.end));
+            let block = Block::first_of(start..slots.end);
             let slots = each!(2, half => positions(simd, start + half * WIDTH).cast_unsigned());
             let (earlier, later, mut len) =
                 (&mut *self.pairs.earlier, &mut *self.pairs.later, self.len);
-            for lane in ones(sight.keys_of_block(block, (&self.limits, lanes), &mut self.found)) {
+            for lane in ones(walk.block_keys(block, &self.limits, lanes, &mut self.found)) {
                 let own = packet.queries[lane];
                 let mut wanted = self.found[lane].within
                     & u32::MAX.unbounded_shl((own + 1).saturating_sub(start as u32));
@@ -169,10 +169,5 @@ impl<S: Simd> Visitor<S> for Lister<'_, S> {
             }
             self.len = len;
         }
-    }
-
-    #[inline(always)]
-    fn copies<G: Geometry>(&mut self, sight: Sight<S, G>, slots: Range<usize>, lanes: u8) {
-        self.points(sight, slots, lanes);
     }
 }
