@@ -49,7 +49,11 @@ pub use base::simd::Level;
 pub use index::{
     Algorithm, Index, IndexOptions, MOST_ROWS, NodeView, Outline, Region, Request, Rows, Trace,
 };
-pub use metric::{Callback, Family, Metric, MetricKind, Moments};
+pub use metric::{
+    Arguments, BitMetric, BitParameters, Callback, Counts, Family, GowerParameters,
+    MahalanobisParameters, Metric, MetricKind, MinkowskiParameters, Moments,
+    NanEuclideanParameters, SeuclideanParameters, SparseSum, Statistic, Value,
+};
 pub use query::answer::{Listing, Neighbourhoods, Neighbours, Smoothing};
 pub use query::{Kernel, PerQuery};
 pub use scan::matrix::nearest_in_rows;

@@ -27,7 +27,7 @@ use crate::Result;
 use crate::base::error::ensure;
 use crate::base::points::{Points, Scalars};
 use crate::base::pool::Run;
-use crate::metric::{Family, Metric, MetricKind};
+use crate::metric::{Family, Metric};
 use crate::tree::{Shape, Split};
 
 /// The most points that an index holds, and the most queries in a call.
@@ -100,11 +100,8 @@ impl IndexOptions {
             kind.accepts(formula.family()),
             "metric {name} is not valid for KDTree; use BallTree or BruteForce"
         );
-        if let MetricKind::Minkowski { p, .. } = formula {
-            ensure!(
-                *p >= 1.0 || kind == Algorithm::Scan,
-                "p must be at least 1 for a tree, not {p:?}; use BruteForce"
-            );
+        if kind != Algorithm::Scan {
+            metric.check_for_trees()?;
         }
         ensure!(metric.boxsize().is_none() || kind == Algorithm::KdTree, "boxsize needs a KDTree");
         Ok(())
@@ -146,11 +143,8 @@ impl Index {
             plain && self.options.algorithm == Algorithm::KdTree,
             "p can change only in a Minkowski KDTree without weights"
         );
-        let mut metric = Metric::new(MetricKind::Minkowski { p, w: None }, self.metric.dim())?;
+        let metric = self.metric.with_power(p)?;
         self.options.check(&metric)?;
-        if let Some(lengths) = self.metric.boxsize() {
-            metric = metric.periodic(lengths)?;
-        }
         Ok(Self { metric: Arc::new(metric), ..self.clone() })
     }
 

@@ -120,6 +120,7 @@ impl Index {
         smoothing: Smoothing,
         run: &Run,
     ) -> Result<Vec<f64>> {
+        self.metric.require_length("a density")?;
         let search = Search::new(self, Request::of(queries), run)?;
         let weights = match &self.parts[..] {
             [only] => Cow::Borrowed(only.segment.weights.as_deref().unwrap_or_default()),

@@ -1,65 +1,104 @@
-//! Which coordinates a metric accepts.
+//! Which coordinates a metric accepts, and the check of an array against that.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{Metric, MetricKind};
-use crate::base::memory;
-use crate::base::points::{Float, Points, Store, typed, widen};
+use super::Metric;
+use crate::base::points::{Points, Scalar, any_type};
 use crate::base::pool::{Run, ranges};
 use crate::base::simd::dispatch;
+use crate::tuning::metric::INSPECTED_PER_TASK;
 use crate::{Error, Result};
 
 /// No sum of squared differences of coordinates up to this size overflows.
 pub const LARGEST_MAGNITUDE: f64 = 1e150;
 pub(super) const RANGE_ADVICE: &str = "; the supported range is -1e150 to 1e150";
+const FINITE_ADVICE: &str = "; coordinates must be finite";
+const MISSING_ADVICE: &str = "; coordinates must be finite, so fill it in, or use metric=\"nan_euclidean\" or \"gower\", \
+     which skip missing values, or an index with nan_policy=\"omit\"";
 /// Unequal coordinates that are zero or at least this large differ by more than 1e-142.
 const SMALLEST_ORDINARY: f64 = 1e-125;
+
+/// The points that a metric accepts. None accepts a coordinate beyond [`LARGEST_MAGNITUDE`].
+#[derive(Clone, Copy)]
+pub enum Domain {
+    Finite,
+    /// NaN stands for a missing coordinate.
+    FiniteOrMissing,
+    /// A latitude, no larger than `pole`, and a longitude. `advice` ends the message otherwise.
+    Places {
+        pole: f64,
+        advice: &'static str,
+    },
+    /// Each byte holds eight coordinates, as `np.packbits` orders them.
+    PackedBits,
+}
 
 /// Refuses a coordinate of this row of the array called `argument`, unless it is in range.
 #[inline]
 pub fn check_magnitude(value: f64, argument: &'static str, row: usize) -> Result<()> {
-    const FINITE_ADVICE: &str = "; coordinates must be finite";
-    let (problem, advice) = match value {
-        _ if value.abs() <= LARGEST_MAGNITUDE => return Ok(()),
-        _ if value.is_nan() => ("contains NaN".into(), FINITE_ADVICE),
-        _ if value.is_infinite() => ("contains infinity".into(), FINITE_ADVICE),
-        _ => (format!("contains {value:e}"), RANGE_ADVICE),
-    };
-    Err(Error::BadRow { argument, row, problem, advice })
+    let refuse = |problem: String, advice| Err(Error::BadRow { argument, row, problem, advice });
+    if value.abs() <= LARGEST_MAGNITUDE {
+        Ok(())
+    } else if value.is_nan() {
+        refuse("contains NaN".into(), MISSING_ADVICE)
+    } else if value.is_infinite() {
+        refuse("contains infinity".into(), FINITE_ADVICE)
+    } else {
+        refuse(format!("contains {value:e}"), RANGE_ADVICE)
+    }
+}
+
+/// What one quick pass finds among some coordinates.
+struct Survey {
+    out_of_range: bool,
+    tiny: bool,
+}
+
+impl Survey {
+    #[inline(always)]
+    fn of<T: Scalar>(values: &[T], skips_nan: bool) -> Self {
+        // Magnitudes are ordered as their bits are, with NaN last.
+        let mut largest = 0;
+        let mut smallest = u64::MAX;
+        for &value in values {
+            let value = value.widened();
+            let magnitude = if skips_nan && value.is_nan() { 0 } else { value.abs().to_bits() };
+            largest = largest.max(magnitude);
+            // Zero wraps around to the top, and so is not tiny.
+            smallest = smallest.min(magnitude.wrapping_sub(1));
+        }
+        Self {
+            out_of_range: largest > LARGEST_MAGNITUDE.to_bits(),
+            tiny: smallest < SMALLEST_ORDINARY.to_bits(),
+        }
+    }
 }
 
 /// Checks an array of points, part by part and from any thread.
 pub struct Inspector<'a> {
-    metric: &'a Metric,
+    domain: Domain,
     points: Points<'a>,
     argument: &'static str,
     run: &'a Run<'a>,
     tiny: AtomicBool,
 }
 
-/// Whether some value is not a number in range, and whether some value is tiny.
-#[inline(always)]
-fn survey<T: Float>(values: &[T]) -> (bool, bool) {
-    // Magnitudes are ordered as their bits are, with NaN last. Zero wraps around to the top.
-    let (mut largest, mut smallest) = (0, u64::MAX);
-    for &value in values {
-        let magnitude = value.into().abs().to_bits();
-        largest = largest.max(magnitude);
-        smallest = smallest.min(magnitude.wrapping_sub(1));
-    }
-    (largest > LARGEST_MAGNITUDE.to_bits(), smallest < SMALLEST_ORDINARY.to_bits())
-}
-
 impl<'a> Inspector<'a> {
+    /// For the array called `argument`.
     #[inline]
-    pub fn new(
-        metric: &'a Metric,
+    pub fn new(metric: &Metric, points: Points<'a>, argument: &'static str, run: &'a Run) -> Self {
+        Self::for_domain(metric.properties.domain, points, argument, run)
+    }
+
+    #[inline]
+    pub(super) fn for_domain(
+        domain: Domain,
         points: Points<'a>,
         argument: &'static str,
         run: &'a Run,
     ) -> Self {
-        Self { metric, points, argument, run, tiny: AtomicBool::new(false) }
+        Self { domain, points, argument, run, tiny: AtomicBool::new(false) }
     }
 
     /// Whether a coordinate seen so far is so small that squares of differences may underflow.
@@ -69,7 +108,7 @@ impl<'a> Inspector<'a> {
 
     /// Checks every row, and returns [`Inspector::saw_tiny`].
     pub fn inspect_all(&self) -> Result<bool> {
-        let parts = ranges(self.points.len(), 4 * self.points.rows_per_task());
+        let parts = ranges(self.points.len(), (INSPECTED_PER_TASK / self.points.dim).max(1));
         self.run.for_each(parts, |rows| self.inspect(rows))?;
         Ok(self.saw_tiny())
     }
@@ -77,83 +116,46 @@ impl<'a> Inspector<'a> {
     /// Checks some rows. An error names the first bad row of the whole array.
     pub fn inspect(&self, rows: Range<usize>) -> Result<()> {
         let part = self.points.slice(rows.clone());
-        let (suspect, tiny) =
-            dispatch!(self.run.level, _simd => typed!(part.values, values => survey(values)));
-        if tiny {
+        let survey = dispatch!(self.run.level, _simd => match self.takes_nan() {
+            true => any_type!(part.values, values => Survey::of(values, true)),
+            false => any_type!(part.values, values => Survey::of(values, false)),
+        });
+        if survey.tiny {
             self.tiny.store(true, Relaxed);
         }
-        let beyond = |pole| (0..part.len()).any(|row| part.place(row)[0].abs() > pole);
-        if (suspect || self.pole().is_some_and(beyond))
-            && let Some(error) = self.first_fault(rows.clone())
-        {
-            return Err(self.first_fault(0..rows.start).unwrap_or(error));
+        let beyond_a_pole = match self.domain {
+            Domain::Places { pole, .. } => {
+                (0..part.len()).any(|row| part.place(row)[0].abs() > pole)
+            }
+            Domain::Finite | Domain::FiniteOrMissing | Domain::PackedBits => false,
+        };
+        if survey.out_of_range || beyond_a_pole {
+            let mut point = vec![0.0; self.points.dim];
+            for row in 0..rows.end {
+                self.points.read(row, &mut point);
+                self.check_point(&point, row)?;
+            }
         }
         Ok(())
     }
 
-    /// The largest latitude, if the points are places. It admits a pole rounded to float32.
-    fn pole(&self) -> Option<f64> {
-        self.metric.sphere().map(|sphere| std::f64::consts::FRAC_PI_2 / sphere.unit * (1.0 + 1e-7))
-    }
-
-    fn first_fault(&self, rows: Range<usize>) -> Option<Error> {
-        let dim = self.points.dim;
-        let allows_nan = matches!(self.metric.kind, MetricKind::NanEuclidean);
-        let mut point = vec![0.0; dim];
-        rows.into_iter().find_map(|row| {
-            self.points.read(row, &mut point);
-            let mut values = point.iter().filter(|value| !(allows_nan && value.is_nan()));
-            values.find_map(|&value| check_magnitude(value, self.argument, row).err()).or_else(
-                || {
-                    self.pole().is_some_and(|pole| point[0].abs() > pole).then(|| Error::BadRow {
-                        argument: self.argument,
-                        row,
-                        problem: format!("has the latitude {:?}, beyond the poles,", point[0]),
-                        advice: self.latitude_advice(),
-                    })
-                },
-            )
-        })
-    }
-
-    fn latitude_advice(&self) -> &'static str {
-        match self.metric.kind {
-            MetricKind::Haversine => {
-                "; haversine takes latitude then longitude in radians, so for degrees use \
-                 metric=\"great_circle\", and otherwise check whether the columns are swapped"
-            }
-            _ => {
-                "; great_circle takes latitude then longitude in degrees, so the columns may be swapped"
-            }
-        }
-    }
-}
-
-impl Metric {
-    /// The points moved into the periodic box, if there is one and any lies outside it.
     #[inline]
-    pub(crate) fn wrap(&self, points: Points, run: &Run) -> Result<Option<Store>> {
-        let Some(periods) = self.boxsize() else { return Ok(None) };
-        let outside = |x: f64, period: f64| period.is_finite() && !(0.0..period).contains(&x);
-        let any_outside = typed!(points.values, values => values.chunks_exact(self.dim).any(|point| {
-            point.iter().zip(periods).any(|(&x, &period)| outside(x.widened(), period))
-        }));
-        if !any_outside {
-            return Ok(None);
-        }
-        let mut wrapped = memory::zeroed(points.len() * self.dim)?;
-        let step = points.rows_per_task() * self.dim;
-        run.for_each(wrapped.chunks_mut(step).enumerate(), |(part, wrapped)| {
-            typed!(points.values, values => widen(&values[part * step..], wrapped));
-            for (x, &period) in wrapped.iter_mut().zip(periods.iter().cycle()) {
-                // Values out of range stay, for the inspector to refuse.
-                if outside(*x, period) && x.abs() <= LARGEST_MAGNITUDE {
-                    // The remainder of a tiny negative number rounds up to the period itself.
-                    *x = x.rem_euclid(period) % period;
-                }
+    fn takes_nan(&self) -> bool {
+        matches!(self.domain, Domain::FiniteOrMissing)
+    }
+
+    fn check_point(&self, point: &[f64], row: usize) -> Result<()> {
+        for &value in point {
+            if !(self.takes_nan() && value.is_nan()) {
+                check_magnitude(value, self.argument, row)?;
             }
-            Ok(())
-        })?;
-        Ok(Some(Store::F64(wrapped.into())))
+        }
+        if let Domain::Places { pole, advice } = self.domain
+            && point[0].abs() > pole
+        {
+            let problem = format!("has the latitude {:?}, beyond the poles,", point[0]);
+            return Err(Error::BadRow { argument: self.argument, row, problem, advice });
+        }
+        Ok(())
     }
 }

@@ -1,10 +1,9 @@
 //! The linear maps that turn weighted and Mahalanobis distances into plain norms.
 
-use crate::Result;
-use crate::base::error::ensure;
+use super::LARGEST_MAGNITUDE;
+use super::reference::vector;
 use crate::base::simd::{F64s, LANES, Simd, SimdBase};
 
-#[derive(Clone)]
 pub enum Factor {
     /// A multiplier for each axis, padded with zeros.
     Diagonal(Vec<f64>),
@@ -13,73 +12,59 @@ pub enum Factor {
 }
 
 impl Factor {
-    /// The `L` with `L L' = VI`, by Cholesky's method with pivoting, so `VI` may be singular.
-    pub fn cholesky(matrix: &[f64], dim: usize) -> Result<Self> {
-        ensure!(matrix.len() == dim * dim, "VI must have the shape ({dim}, {dim})");
-        ensure!(matrix.iter().all(|value| value.is_finite()), "VI must be finite");
-        // Scaled to a unit diagonal, so that one tolerance suits columns of any units.
-        let scales: Vec<f64> = (0..dim).map(|i| matrix[i * dim + i].abs().sqrt()).collect();
-        let divisor = |i: usize| if scales[i] > 0.0 { scales[i] } else { 1.0 };
-        let symmetric = |i: usize, j: usize| matrix[i * dim + j] / 2.0 + matrix[j * dim + i] / 2.0;
-        let mut rest: Vec<f64> = (0..dim * dim)
-            .map(|at| symmetric(at / dim, at % dim) / divisor(at / dim) / divisor(at % dim))
-            .collect();
-
-        let width = dim.next_multiple_of(LANES);
-        let mut images = vec![0.0; dim * width];
-        for step in 0..dim {
-            let diagonal = |&i: &usize| rest[i * dim + i];
-            let pivot = (0..dim).max_by(|a, b| diagonal(a).total_cmp(&diagonal(b))).unwrap_or(0);
-            if diagonal(&pivot) <= dim as f64 * f64::EPSILON {
-                break;
-            }
-            let root = diagonal(&pivot).sqrt();
-            let column: Vec<f64> = rest[pivot * dim..][..dim].iter().map(|v| v / root).collect();
-            for (i, row) in rest.chunks_exact_mut(dim).enumerate() {
-                images[i * width + step] = column[i] * scales[i];
-                row.iter_mut().zip(&column).for_each(|(value, other)| *value -= column[i] * other);
-            }
-        }
-        ensure!(
-            rest.iter().all(|value| value.abs() <= 1e-8),
-            "VI must be positive semi-definite, as the inverse of a covariance matrix is"
-        );
-        let length = |image: &[f64]| image.iter().fold(0.0, |length, &v| libm::hypot(length, v));
-        Ok(Self::Dense { gains: images.chunks_exact(width).map(length).collect(), images })
+    #[inline]
+    pub fn is_diagonal(&self) -> bool {
+        matches!(self, Self::Diagonal(_))
     }
 
     /// How much each axis is stretched.
-    pub fn gains(&self) -> &[f64] {
+    fn gains(&self) -> &[f64] {
         match self {
             Self::Diagonal(gains) | Self::Dense { gains, .. } => gains,
         }
     }
 
-    /// One vector of the image of `x - origin`, from axis `first` on. Points are padded.
+    /// Vector number `part` of the image of `x - origin`. Points are padded.
     #[inline(always)]
     pub fn image<S: Simd>(
         &self,
         simd: S,
         x: &[f64],
         origin: Option<&[f64]>,
-        first: usize,
+        part: usize,
     ) -> F64s<S> {
         let mut sum = F64s::splat(simd, 0.0);
         match self {
             Self::Diagonal(gains) => {
-                sum += F64s::from_slice(simd, &x[first..][..LANES]);
+                sum += vector(simd, x, part);
                 if let Some(origin) = origin {
-                    sum -= F64s::from_slice(simd, &origin[first..][..LANES]);
+                    sum -= vector(simd, origin, part);
                 }
-                sum *= F64s::from_slice(simd, &gains[first..][..LANES]);
+                sum *= vector(simd, gains, part);
             }
             Self::Dense { images, .. } => {
                 for (axis, image) in images.chunks_exact(x.len()).enumerate() {
                     let gap = x[axis] - origin.map_or(0.0, |origin| origin[axis]);
-                    sum += F64s::from_slice(simd, &image[first..][..LANES]) * gap;
+                    sum += vector(simd, image, part) * gap;
                 }
             }
         }
         sum
+    }
+
+    /// Writes the image of a padded point of `dim` coordinates, and returns a bound on its
+    /// rounding error. That is infinite if the image may be out of range.
+    #[inline(always)]
+    pub fn embed<S: Simd>(&self, simd: S, point: &[f64], dim: usize, image: &mut [f64]) -> f64 {
+        for (part, image) in image.chunks_exact_mut(LANES).enumerate() {
+            self.image(simd, point, None, part).store_slice(image);
+        }
+        // An image is a sum of d products, here and again in the reference.
+        let size: f64 = point.iter().zip(self.gains()).map(|(x, gain)| x.abs() * gain).sum();
+        if size <= LARGEST_MAGNITUDE {
+            size * (2 * dim + 8) as f64 * f64::EPSILON
+        } else {
+            f64::INFINITY
+        }
     }
 }

@@ -1,173 +1,170 @@
-//! The metrics by name.
-
-use std::any::Any;
-use std::sync::Arc;
+//! The list of the metrics: a line for each, which points to its declaration.
 
 use serde::{Deserialize, Serialize};
 
+use super::declaration::{Arguments, Family, Parameters, Properties, Value};
+use super::domain::Domain;
+use super::families::{
+    AnyFormula, angular, boolean, callable, incomplete, mahalanobis, minkowski, product, ratios,
+    sphere,
+};
 use crate::Result;
+use crate::base::pool::Run;
 
-/// A distance that the caller computes.
-pub trait Callback: Any + Send + Sync {
-    /// The distance from a query to a stored point.
-    fn distance(&self, query: &[f64], point: &[f64]) -> Result<f64>;
+/// Makes [`MetricKind`] from the list, and the methods that look up a variant's declaration.
+macro_rules! metrics {
+    (
+        without parameters { $($plain:ident => $of_plain:path,)* }
+        with parameters { $($kind:ident($(#[$serde:meta])? $parameters:ty) => $of_kind:path,)* }
+    ) => {
+        /// A metric and its parameters. The manual's page on metrics gives each definition.
+        #[derive(Clone, Serialize, Deserialize)]
+        #[serde(tag = "name", rename_all = "snake_case")]
+        #[expect(missing_docs)]
+        pub enum MetricKind {
+            $($plain,)*
+            $($kind($(#[$serde])? $parameters),)*
+        }
+
+        impl MetricKind {
+            /// Every metric, with placeholders for its parameters.
+            pub fn all() -> Vec<Self> {
+                vec![$(Self::$plain,)* $(Self::$kind(Default::default()),)*]
+            }
+
+            /// The name that scikit-learn or SciPy gives it.
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$plain => $of_plain.name,)*
+                    $(Self::$kind(_) => $of_kind.name,)*
+                }
+            }
+
+            /// Its other names.
+            pub fn aliases(&self) -> &'static [&'static str] {
+                match self {
+                    $(Self::$plain => $of_plain.aliases,)*
+                    $(Self::$kind(_) => $of_kind.aliases,)*
+                }
+            }
+
+            /// The same metric, with the parameters that `arguments` give.
+            pub fn with_arguments(&self, arguments: &mut dyn Arguments) -> Result<Self> {
+                match self {
+                    $(Self::$plain => Ok(Self::$plain),)*
+                    $(Self::$kind(_) => Parameters::read(arguments).map(Self::$kind),)*
+                }
+            }
+
+            /// The arguments that give the same parameters again.
+            pub fn arguments(&self) -> Vec<(&'static str, Value<'_>)> {
+                match self {
+                    $(Self::$plain => Vec::new(),)*
+                    $(Self::$kind(parameters) => parameters.report(),)*
+                }
+            }
+
+            pub(super) fn properties(&self) -> Properties {
+                match self {
+                    $(Self::$plain => ($of_plain.properties)(&()),)*
+                    $(Self::$kind(parameters) => ($of_kind.properties)(parameters),)*
+                }
+            }
+
+            pub(super) fn formula(&self, dim: usize, run: &Run) -> Result<AnyFormula> {
+                match self {
+                    $(Self::$plain => ($of_plain.formula)(&(), dim, run),)*
+                    $(Self::$kind(parameters) => ($of_kind.formula)(parameters, dim, run),)*
+                }
+            }
+        }
+    };
 }
 
-/// A metric and its parameters. The manual's page on metrics gives each definition.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(tag = "name", rename_all = "snake_case")]
-#[expect(missing_docs)]
-pub enum MetricKind {
-    Euclidean,
-    Sqeuclidean,
-    Manhattan,
-    Chebyshev,
-    Minkowski {
-        #[serde(with = "maybe_infinite")]
-        p: f64,
-        w: Option<Vec<f64>>,
-    },
-    Cosine,
-    Correlation,
-    Seuclidean {
-        variances: Vec<f64>,
-    },
-    Mahalanobis {
-        inverse_covariance: Vec<f64>,
-    },
-    Haversine,
-    GreatCircle,
-    Hamming,
-    Jaccard,
-    Canberra,
-    Rogerstanimoto,
-    Sokalmichener,
-    Sokalsneath,
-    /// The caller's own. A file records only that there was one.
-    Callable(#[serde(skip)] Option<Arc<dyn Callback>>),
-    Braycurtis,
-    Dice,
-    Russellrao,
-    Yule,
-    NanEuclidean,
-}
-
-/// What is known of a metric, which decides how it can be searched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    /// A norm of the difference.
-    Minkowski,
-    /// Euclidean after a change of coordinates.
-    Embedded,
-    /// Only the triangle inequality holds.
-    Triangle,
-    /// Not even that.
-    Unstructured,
+// Files name a metric by its variant, in snake case.
+metrics! {
+    without parameters {
+        Euclidean => minkowski::EUCLIDEAN,
+        Sqeuclidean => minkowski::SQEUCLIDEAN,
+        Manhattan => minkowski::MANHATTAN,
+        Chebyshev => minkowski::CHEBYSHEV,
+        Cosine => angular::COSINE,
+        Correlation => angular::CORRELATION,
+        Haversine => sphere::HAVERSINE,
+        GreatCircle => sphere::GREAT_CIRCLE,
+        Canberra => ratios::CANBERRA,
+        Braycurtis => ratios::BRAYCURTIS,
+        InnerProduct => product::INNER_PRODUCT,
+    }
+    with parameters {
+        Minkowski(minkowski::MinkowskiParameters) => minkowski::MINKOWSKI,
+        Seuclidean(minkowski::SeuclideanParameters) => minkowski::SEUCLIDEAN,
+        Mahalanobis(mahalanobis::MahalanobisParameters) => mahalanobis::MAHALANOBIS,
+        NanEuclidean(incomplete::NanEuclideanParameters) => incomplete::NAN_EUCLIDEAN,
+        Gower(incomplete::GowerParameters) => incomplete::GOWER,
+        Hamming(boolean::BitParameters) => boolean::HAMMING,
+        Jaccard(boolean::BitParameters) => boolean::JACCARD,
+        Dice(boolean::BitParameters) => boolean::DICE,
+        Rogerstanimoto(boolean::BitParameters) => boolean::ROGERSTANIMOTO,
+        Sokalmichener(boolean::BitParameters) => boolean::SOKALMICHENER,
+        Sokalsneath(boolean::BitParameters) => boolean::SOKALSNEATH,
+        Russellrao(boolean::BitParameters) => boolean::RUSSELLRAO,
+        Yule(boolean::BitParameters) => boolean::YULE,
+        Callable(#[serde(skip)] callable::Function) => callable::CALLABLE,
+    }
 }
 
 impl MetricKind {
-    /// Every formula that takes no parameter.
-    pub const PLAIN: [Self; 19] = [
-        Self::Euclidean,
-        Self::Sqeuclidean,
-        Self::Manhattan,
-        Self::Chebyshev,
-        Self::Cosine,
-        Self::Correlation,
-        Self::Haversine,
-        Self::GreatCircle,
-        Self::Hamming,
-        Self::Jaccard,
-        Self::Canberra,
-        Self::Rogerstanimoto,
-        Self::Sokalmichener,
-        Self::Sokalsneath,
-        Self::Braycurtis,
-        Self::Dice,
-        Self::Russellrao,
-        Self::Yule,
-        Self::NanEuclidean,
-    ];
-
-    /// The name that scikit-learn or SciPy gives it.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Euclidean => "euclidean",
-            Self::Sqeuclidean => "sqeuclidean",
-            Self::Manhattan => "manhattan",
-            Self::Chebyshev => "chebyshev",
-            Self::Minkowski { .. } => "minkowski",
-            Self::Cosine => "cosine",
-            Self::Correlation => "correlation",
-            Self::Seuclidean { .. } => "seuclidean",
-            Self::Mahalanobis { .. } => "mahalanobis",
-            Self::Haversine => "haversine",
-            Self::GreatCircle => "great_circle",
-            Self::Hamming => "hamming",
-            Self::Jaccard => "jaccard",
-            Self::Canberra => "canberra",
-            Self::Rogerstanimoto => "rogerstanimoto",
-            Self::Sokalmichener => "sokalmichener",
-            Self::Sokalsneath => "sokalsneath",
-            Self::Callable(_) => "pyfunc",
-            Self::Braycurtis => "braycurtis",
-            Self::Dice => "dice",
-            Self::Russellrao => "russellrao",
-            Self::Yule => "yule",
-            Self::NanEuclidean => "nan_euclidean",
-        }
+    /// The metric of this name or alias, with placeholders for its parameters.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().into_iter().find(|kind| kind.name() == name || kind.aliases().contains(&name))
     }
 
     /// What is known of it.
-    #[inline]
     pub fn family(&self) -> Family {
-        use MetricKind::*;
-        match self {
-            Minkowski { p, .. } if *p < 1.0 => Family::Unstructured,
-            Euclidean | Sqeuclidean | Manhattan | Chebyshev | Minkowski { .. } => Family::Minkowski,
-            Cosine
-            | Correlation
-            | Seuclidean { .. }
-            | Mahalanobis { .. }
-            | Haversine
-            | GreatCircle => Family::Embedded,
-            Hamming | Jaccard | Canberra | Rogerstanimoto | Sokalmichener | Sokalsneath
-            | Callable(_) => Family::Triangle,
-            Braycurtis | Dice | Russellrao | Yule | NanEuclidean => Family::Unstructured,
-        }
+        self.properties().family
     }
 
-    /// `p`, if the distance is the `p`-th root of a weighted sum of `p`-th powers of the gaps.
-    #[inline]
-    pub(crate) fn power(&self) -> Option<f64> {
-        match self {
-            Self::Euclidean | Self::Seuclidean { .. } => Some(2.0),
-            Self::Manhattan => Some(1.0),
-            Self::Chebyshev => Some(f64::INFINITY),
-            Self::Minkowski { p, .. } => Some(*p),
-            _ => None,
-        }
+    /// Whether its points come as bytes of eight coordinates each.
+    pub fn is_packed(&self) -> bool {
+        matches!(self.properties().domain, Domain::PackedBits)
     }
 
+    /// Whether NaN stands for a missing coordinate.
+    pub fn takes_nan(&self) -> bool {
+        matches!(self.properties().domain, Domain::FiniteOrMissing)
+    }
+
+    /// Whether it takes sparse points.
+    pub fn takes_sparse(&self) -> bool {
+        self.properties().sparse.is_some()
+    }
+
+    /// The metric with a name of its own that has the same distances, if there is one.
     pub(super) fn simplified(self) -> Self {
-        match self {
-            Self::Minkowski { p: 1.0, w: None } => Self::Manhattan,
-            Self::Minkowski { p: 2.0, w: None } => Self::Euclidean,
-            Self::Minkowski { p: f64::INFINITY, w: None } => Self::Chebyshev,
-            other => other,
-        }
+        let Self::Minkowski(parameters) = &self else { return self };
+        parameters.named_metric().unwrap_or(self)
     }
 }
 
-/// JSON has no infinity, so `null` stands for it.
-mod maybe_infinite {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    pub fn serialize<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
-        value.is_finite().then_some(value).serialize(serializer)
+    #[test]
+    fn each_name_and_alias_finds_its_own_metric() {
+        for kind in MetricKind::all() {
+            for name in kind.aliases().iter().chain([&kind.name()]) {
+                assert_eq!(MetricKind::named(name).map(|found| found.name()), Some(kind.name()));
+            }
+        }
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-        Ok(Option::deserialize(deserializer)?.unwrap_or(f64::INFINITY))
+    #[test]
+    fn each_metric_comes_back_from_a_manifest() {
+        for kind in MetricKind::all() {
+            let json = serde_json::to_string(&kind).unwrap();
+            assert_eq!(serde_json::from_str::<MetricKind>(&json).unwrap().name(), kind.name());
+        }
     }
 }

@@ -7,6 +7,7 @@
 
 use crate::base::simd::{F64s, LANES, Simd, SimdBase, SimdFloat, each, sum_in_order};
 
+/// How the gaps along the axes make a length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Norm {
     Euclidean,
@@ -15,12 +16,22 @@ pub enum Norm {
 }
 
 impl Norm {
+    /// Its `p`, as a Minkowski norm.
+    pub fn power(self) -> f64 {
+        match self {
+            Self::Euclidean => 2.0,
+            Self::Manhattan => 1.0,
+            Self::Chebyshev => f64::INFINITY,
+        }
+    }
+
     /// What a gap along one axis adds to a key.
     #[inline(always)]
     pub fn term<S: Simd>(self, gap: F64s<S>) -> F64s<S> {
         if self == Self::Euclidean { gap * gap } else { gap.abs() }
     }
 
+    /// Joins two terms or running sums.
     #[inline(always)]
     pub fn join<S: Simd>(self, a: F64s<S>, b: F64s<S>) -> F64s<S> {
         if self == Self::Chebyshev { a.max(b) } else { a + b }

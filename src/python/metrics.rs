@@ -1,4 +1,6 @@
-//! Metrics by name or as callables, and their parameters.
+//! Metrics by name or as callables, and their parameters as keyword arguments.
+//!
+//! Nothing here knows a particular metric: each declares its own names and parameters in the core.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -13,28 +15,24 @@ use super::arguments::Numbers;
 use super::arrays::{Coordinates, Dense, export, export_list};
 use super::call::Call;
 use crate::base::error::ensure;
-use crate::{Algorithm, Callback, Family, Metric, MetricKind, Moments};
+use crate::base::memory;
+use crate::{Algorithm, Arguments, Callback, Error, Metric, MetricKind, Result, Statistic, Value};
 
 pub type Params<'py> = Bound<'py, PyDict>;
 
-const ALIASES: [(&str, &str); 5] = [
-    ("p", "minkowski"),
-    ("l2", "euclidean"),
-    ("l1", "manhattan"),
-    ("cityblock", "manhattan"),
-    ("infinity", "chebyshev"),
-];
+/// Works out a parameter that was not given.
+pub type TrainingData<'a> = &'a dyn Fn(Statistic) -> PyResult<Vec<f64>>;
 
 /// The names that an index of this kind takes.
-pub fn valid_names(kind: Algorithm) -> Vec<&'static str> {
-    let plain = MetricKind::PLAIN
-        .into_iter()
-        .filter(|formula| kind.accepts(formula.family()))
-        .map(|formula| formula.name());
-    let others = ["minkowski", "seuclidean", "mahalanobis"]
-        .into_iter()
-        .chain(ALIASES.map(|(alias, _)| alias));
-    plain.chain(others).chain(kind.accepts(Family::Triangle).then_some("pyfunc")).collect()
+pub fn valid_names(algorithm: Algorithm) -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for kind in MetricKind::all() {
+        if algorithm.accepts(kind.family()) {
+            names.push(kind.name());
+            names.extend(kind.aliases());
+        }
+    }
+    names
 }
 
 /// A Python function of two points, and its keyword arguments.
@@ -45,8 +43,7 @@ pub struct Callable {
 
 impl Callable {
     pub fn of(metric: &Metric) -> Option<&Self> {
-        let MetricKind::Callable(Some(callback)) = metric.kind() else { return None };
-        (&**callback as &dyn Any).downcast_ref()
+        (metric.callback()? as &dyn Any).downcast_ref()
     }
 }
 
@@ -62,123 +59,170 @@ impl Callback for Callable {
     }
 }
 
-/// Reads a metric, which is Minkowski's if it is `None`. Missing parameters come from `moments`,
-/// which is told whether they need covariances.
-pub fn formula(
-    py: Python,
-    metric: Option<&Object>,
-    params: Option<&Params>,
-    moments: impl FnOnce(bool) -> PyResult<Moments>,
-) -> PyResult<MetricKind> {
-    let params = params.map_or_else(|| Ok(PyDict::new(py)), Bound::copy)?;
-    let take = |name| {
-        params
-            .call_method1("pop", (name, py.None()))
-            .map(|value| (!value.is_none()).then_some(value))
-    };
-    let array = |name| {
-        take(name)?.map(|value| Ok(Dense::reals(&value, name)?.values().to_vec())).transpose()
-            as PyResult<_>
-    };
-    let callable = |function: Object| {
-        Ok(MetricKind::Callable(Some(Arc::new(Callable {
-            function: function.unbind(),
-            params: params.clone().unbind(),
-        }))))
-    };
-    let given = match metric {
+/// The keyword arguments that a metric has not yet taken.
+struct Keywords<'a, 'py> {
+    unused: Params<'py>,
+    /// The metric itself, if it was given as a function.
+    function: Option<&'a Object<'py>>,
+    training_data: TrainingData<'a>,
+}
+
+impl<'py> Keywords<'_, 'py> {
+    /// An argument of `None` counts as left out.
+    fn take(&mut self, name: &str) -> PyResult<Option<Object<'py>>> {
+        let value = self.unused.call_method1("pop", (name, self.unused.py().None()))?;
+        Ok((!value.is_none()).then_some(value))
+    }
+}
+
+fn copied(values: &[f64]) -> Result<Vec<f64>> {
+    memory::collect(values.len(), values.iter().copied())
+}
+
+fn wrong_type(name: &str, expected: &str, value: &Object) -> Error {
+    PyTypeError::new_err(format!("{name} must be {expected}, not {value:?}")).into()
+}
+
+impl Arguments for Keywords<'_, '_> {
+    fn flag(&mut self, name: &str) -> Result<Option<bool>> {
+        let Some(value) = self.take(name)? else { return Ok(None) };
+        value.extract().map(Some).map_err(|_| wrong_type(name, "True or False", &value))
+    }
+
+    fn number(&mut self, name: &str) -> Result<Option<f64>> {
+        let Some(value) = self.take(name)? else { return Ok(None) };
+        match Numbers::new(&value, name)? {
+            Numbers::One(number) => Ok(Some(number)),
+            Numbers::Many(_) => Err(wrong_type(name, "a number", &value)),
+        }
+    }
+
+    fn numbers(&mut self, name: &str) -> Result<Option<Vec<f64>>> {
+        let Some(value) = self.take(name)? else { return Ok(None) };
+        copied(Dense::reals(&value, name)?.values()).map(Some)
+    }
+
+    fn columns(&mut self, name: &str) -> Result<Option<Vec<usize>>> {
+        let Some(value) = self.take(name)? else { return Ok(None) };
+        let refuse = || wrong_type(name, "a list of column numbers, counted from 0", &value);
+        let mut columns = Vec::new();
+        for column in value.try_iter().map_err(|_| refuse())? {
+            let column = column?;
+            // A mask would pass for the columns 0 and 1.
+            if column.extract::<bool>().is_ok() {
+                return Err(refuse());
+            }
+            memory::reserve(&mut columns, 1)?;
+            columns.push(column.extract().map_err(|_| refuse())?);
+        }
+        Ok(Some(columns))
+    }
+
+    fn inverse(&mut self, name: &str) -> Result<Option<Vec<f64>>> {
+        let Some(value) = self.take(name)? else { return Ok(None) };
+        let matrix = Dense::reals(&value, name)?;
+        let is_square = matches!(matrix.shape(), [rows, columns] if rows == columns);
+        ensure!(is_square, "{name} must be a square matrix, with a row for each column of X");
+        ensure!(matrix.values().iter().all(|value| value.is_finite()), "{name} must be finite");
+        let linalg = value.py().import("numpy.linalg")?;
+        match linalg.call_method1("inv", (value,)) {
+            Ok(inverse) => copied(Dense::reals(&inverse, name)?.values()).map(Some),
+            Err(error) if error.is_instance(linalg.py(), &linalg.getattr("LinAlgError")?) => {
+                Err(Error::Invalid(format!(
+                    "{name} is singular; give its pseudo-inverse, from np.linalg.pinv, in its place"
+                )))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn function(&mut self, name: &str) -> Result<Arc<dyn Callback>> {
+        let function = match self.function {
+            Some(function) => Some(function.clone()),
+            None => self.take(name)?.filter(Bound::is_callable),
+        };
+        let function = function.ok_or_else(|| {
+            PyTypeError::new_err(format!("the metric pyfunc needs a callable {name}"))
+        })?;
+        let params = self.unused.copy()?;
+        self.unused.clear();
+        Ok(Arc::new(Callable { function: function.unbind(), params: params.unbind() }))
+    }
+
+    fn statistic(&mut self, statistic: Statistic) -> Result<Vec<f64>> {
+        Ok((self.training_data)(statistic)?)
+    }
+}
+
+/// The metric that a name or a function stands for, without its parameters. `None` is Minkowski's.
+fn lookup(metric: Option<&Object>) -> PyResult<MetricKind> {
+    let name = match metric {
         None => "minkowski",
-        Some(function) if function.is_callable() => return callable(function.clone()),
+        Some(function) if function.is_callable() => "pyfunc",
         Some(name) => name
             .cast::<PyString>()
-            .map_err(|_| {
-                PyTypeError::new_err(format!("metric must be a name or a callable, not {name:?}"))
-            })?
+            .map_err(|_| wrong_type("metric", "a name or a callable", name))?
             .to_str()?,
     };
-    let name = ALIASES.iter().find(|(alias, _)| *alias == given).map_or(given, |(_, name)| name);
-    let formula =
-        match name {
-            "pyfunc" => {
-                return callable(take("func")?.filter(Bound::is_callable).ok_or_else(|| {
-                    PyTypeError::new_err("the metric pyfunc needs a callable func")
-                })?);
-            }
-            "minkowski" => match take("p")?.map(|p| Numbers::new(&p, "p")).transpose()? {
-                None => MetricKind::Minkowski { p: 2.0, w: array("w")? },
-                Some(Numbers::One(p)) => MetricKind::Minkowski { p, w: array("w")? },
-                Some(Numbers::Many(_)) => return Err(PyTypeError::new_err("p must be a number")),
-            },
-            "seuclidean" => MetricKind::Seuclidean {
-                variances: array("V")?
-                    .map_or_else(|| Ok(moments(false)?.variances()?) as PyResult<_>, Ok)?,
-            },
-            "mahalanobis" => {
-                let invert = |covariance| {
-                    Ok(Dense::reals(
-                        &py.import("numpy.linalg")?.call_method1("inv", (covariance,))?,
-                        "V",
-                    )?
-                    .values()
-                    .to_vec()) as PyResult<_>
-                };
-                let inverse_covariance = match array("VI")? {
-                    Some(given) => given,
-                    None => take("V")?
-                        .map_or_else(|| Ok(moments(true)?.inverse_covariance()?), invert)?,
-                };
-                MetricKind::Mahalanobis { inverse_covariance }
-            }
-            _ => MetricKind::PLAIN.into_iter().find(|formula| formula.name() == name).ok_or_else(
-                || {
-                    PyValueError::new_err(format!(
-                        "metric {name:?} is unknown; choose from {}",
-                        valid_names(Algorithm::Scan).join(", ")
-                    ))
-                },
-            )?,
-        };
-    match params.keys().iter().next() {
+    MetricKind::named(name).ok_or_else(|| {
+        let names = valid_names(Algorithm::Scan).join(", ");
+        PyValueError::new_err(format!("metric {name:?} is unknown; choose from {names}"))
+    })
+}
+
+/// Reads a metric and its parameters.
+pub fn formula<'py>(
+    py: Python<'py>,
+    metric: Option<&Object<'py>>,
+    params: Option<&Params<'py>>,
+    training_data: TrainingData,
+) -> PyResult<MetricKind> {
+    let mut keywords = Keywords {
+        unused: params.map_or_else(|| Ok(PyDict::new(py)), Bound::copy)?,
+        function: metric.filter(|metric| metric.is_callable()),
+        training_data,
+    };
+    let kind = lookup(metric)?.with_arguments(&mut keywords)?;
+    match keywords.unused.keys().iter().next() {
         Some(unused) => Err(PyTypeError::new_err(format!(
-            "got the keyword argument {unused:?}, which the metric {given} does not take"
+            "got the keyword argument {unused:?}, which the metric {} does not take",
+            kind.name()
         ))),
-        None => Ok(formula),
+        None => Ok(kind),
     }
 }
 
 /// The metric of an index on `points`.
-pub fn for_points(
+pub fn for_points<'py>(
     call: Call,
-    py: Python,
+    py: Python<'py>,
     points: &Coordinates,
-    metric: Option<&Object>,
-    params: Option<&Params>,
+    metric: Option<&Object<'py>>,
+    params: Option<&Params<'py>>,
 ) -> PyResult<Metric> {
     let points = points.points();
-    let moments = |covariances| {
-        let mut moments = Moments::new(points.dim, covariances)?;
-        call.run(|run| moments.fold(points, run)).map(|()| moments)
-    };
-    Ok(Metric::new(formula(py, metric, params, moments)?, points.dim)?)
+    let kind = formula(py, metric, params, &|statistic| call.run(|run| statistic.of(points, run)))?;
+    let dim = if kind.is_packed() { 8 * points.dim } else { points.dim };
+    call.run(|run| Metric::build(kind, dim, run))
 }
 
 /// The parameters from which [`formula`] gives the same again.
 pub fn params_of<'py>(py: Python<'py>, metric: &Metric) -> PyResult<Params<'py>> {
-    let (params, dim) = (
-        Callable::of(metric)
-            .map_or_else(|| Ok(PyDict::new(py)), |callable| callable.params.bind(py).copy())?,
-        metric.dim(),
-    );
-    match metric.kind().clone() {
-        MetricKind::Minkowski { p, w } => {
-            params.set_item("p", p)?;
-            w.map(|w| params.set_item("w", export_list(py, w))).transpose()?;
-        }
-        MetricKind::Seuclidean { variances } => params.set_item("V", export_list(py, variances))?,
-        MetricKind::Mahalanobis { inverse_covariance } => {
-            params.set_item("VI", export(py, inverse_covariance, &[dim, dim], None))?
-        }
-        _ => {}
+    if let Some(callable) = Callable::of(metric) {
+        return callable.params.bind(py).copy();
+    }
+    let dim = metric.dim();
+    let params = PyDict::new(py);
+    for (name, value) in metric.kind().arguments() {
+        match value {
+            Value::Flag(flag) => params.set_item(name, flag),
+            Value::Number(number) => params.set_item(name, number),
+            Value::Columns(columns) => params.set_item(name, columns),
+            Value::List(values) => params.set_item(name, export_list(py, copied(values)?)),
+            Value::Matrix(values) => {
+                params.set_item(name, export(py, copied(values)?, &[dim, dim], None))
+            }
+        }?;
     }
     Ok(params)
 }
@@ -186,64 +230,38 @@ pub fn params_of<'py>(py: Python<'py>, metric: &Metric) -> PyResult<Params<'py>>
 #[doc = include_str!("doc/distance.txt")]
 #[pyfunction]
 #[pyo3(signature = (x, y, metric=None, **params), text_signature = "(x, y, metric='minkowski', **params)")]
-pub fn distance(
-    py: Python,
+pub fn distance<'py>(
+    py: Python<'py>,
     x: &Object,
     y: &Object,
-    metric: Option<&Object>,
-    params: Option<&Params>,
+    metric: Option<&Object<'py>>,
+    params: Option<&Params<'py>>,
 ) -> PyResult<f64> {
-    let (x, y) = (Dense::reals(x, "x")?, Dense::reals(y, "y")?);
-    ensure!(
-        x.shape().len() == 1 && y.shape().len() == 1,
-        "x and y must each be one point, in an array with 1 axis"
-    );
-    let no_data = |_| {
-        Err(PyValueError::new_err("V or VI must be given, since two points do not determine it"))
+    let no_data = |statistic: Statistic| {
+        let name = statistic.parameter();
+        Err(PyValueError::new_err(format!(
+            "{name} must be given, since two points do not determine it"
+        )))
     };
-    Ok(Metric::new(formula(py, metric, params, no_data)?, x.values().len())?
-        .distance(x.values(), y.values())?)
+    let kind = formula(py, metric, params, &no_data)?;
+    let x = coordinates(x, "x", &kind)?;
+    let y = coordinates(y, "y", &kind)?;
+    let call = Call::new(py, "distance", Some(1)).brief(true);
+    Ok(call.run(|run| Metric::build(kind, x.len(), run))?.distance(&x, &y)?)
 }
 
-/// Moments as an array: the number of rows and of columns, the means, then the products.
-fn moments_from(state: &Object) -> PyResult<Moments> {
-    let state = Dense::reals(state, "state")?;
-    let parts = state
-        .values()
-        .split_first_chunk()
-        .and_then(|(&[count, dim], rest)| Some((count, rest.split_at_checked(dim as usize)?)));
-    match parts {
-        Some((count, (means, products)))
-            if !means.is_empty() && [means.len(), means.len().pow(2)].contains(&products.len()) =>
-        {
-            Ok(Moments { count, means: means.to_vec(), products: products.to_vec() })
-        }
-        _ => Err(PyValueError::new_err("state must be a result of fold_moments")),
+/// The coordinates of the point called `name`, unpacked if need be.
+fn coordinates(point: &Object, name: &str, kind: &MetricKind) -> PyResult<Vec<f64>> {
+    let point = Dense::reals(point, name)?;
+    ensure!(point.shape().len() == 1, "x and y must each be one point, in an array with 1 axis");
+    let values = point.values();
+    if !kind.is_packed() {
+        return Ok(copied(values)?);
     }
-}
-
-/// Take more rows into the sums from which V or VI is worked out.
-#[pyfunction]
-pub fn fold_moments<'py>(
-    X: &Object<'py>,
-    metric: &str,
-    state: Option<&Object>,
-) -> PyResult<Object<'py>> {
-    let matrix = Coordinates::matrix(X)?;
-    let points = matrix.points();
-    let mut moments = state
-        .map_or_else(|| Ok(Moments::new(points.dim, metric == "mahalanobis")?), moments_from)?;
-    Call::new(X.py(), "moments", Some(1)).run(|run| moments.fold(points, run))?;
-    Ok(export_list(
-        X.py(),
-        [vec![moments.count, points.dim as f64], moments.means, moments.products].concat(),
-    ))
-}
-
-/// The parameters that an index on all the folded rows would have.
-#[pyfunction]
-pub fn params_from_moments<'py>(metric: &Object<'py>, state: &Object) -> PyResult<Params<'py>> {
-    let (py, moments) = (metric.py(), moments_from(state)?);
-    let dim = moments.means.len();
-    params_of(py, &Metric::new(formula(py, Some(metric), None, |_| Ok(moments))?, dim)?)
+    ensure!(
+        values.iter().all(|&value| value == f64::from(value as u8)),
+        "with packed=True, {name} must hold bytes, as np.packbits gives them"
+    );
+    let bits = |&byte: &f64| (0..8).rev().map(move |bit| f64::from(byte as u8 >> bit & 1));
+    Ok(memory::collect(8 * values.len(), values.iter().flat_map(bits))?)
 }

@@ -13,6 +13,7 @@ mod files;
 mod filters;
 mod index;
 mod metrics;
+mod moments;
 mod nodes;
 mod other_input;
 
@@ -36,7 +37,9 @@ mod _knnrs {
     #[pymodule_export]
     use super::index::Index;
     #[pymodule_export]
-    use super::metrics::{distance, fold_moments, params_from_moments};
+    use super::metrics::distance;
+    #[pymodule_export]
+    use super::moments::{fold_moments, params_from_moments};
     #[pymodule_export]
     use super::nodes::{Node, Nodes, Trace};
     #[pymodule_export]

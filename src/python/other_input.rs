@@ -48,7 +48,7 @@ impl SparseScan {
                 .into())
         };
         let (rows, formula) =
-            (sparse_rows(X)?, metrics::formula(X.py(), Some(metric), None, refuse)?);
+            (sparse_rows(X)?, metrics::formula(X.py(), Some(metric), None, &refuse)?);
         Call::new(X.py(), "build", Some(1))
             .run(|run| crate::SparseScan::build(rows, formula, run))
             .map(Self)

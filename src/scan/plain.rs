@@ -2,9 +2,7 @@
 
 use super::{Member, Scans, Tile};
 use crate::base::pool::{Run, ranges};
-use crate::base::simd::{
-    F64s, LANES, Simd, SimdBase, bits, counting, each, first_lanes, one_by_one,
-};
+use crate::base::simd::{F64s, LANES, Simd, SimdBase, bits, counting, each, first_lanes};
 use crate::metric::Padded;
 use crate::query::Collector;
 
@@ -18,7 +16,6 @@ pub fn scan<S: Simd, C: Collector>(
 ) {
     let (rows, metric) = (tile.share.of(0..member.points.len()), scans.metric);
     let mut points = vec![Padded::new(metric.dim()); LANES];
-    let is_a_norm = metric.space().is_some() || metric.kind().power().is_some();
     let check_every = ((1 << 16) / (tile.queries.len() * metric.dim())).max(1);
     for (number, part) in ranges(rows.len(), LANES).enumerate() {
         if number % check_every == 0 && run.should_stop() {
@@ -35,17 +32,8 @@ pub fn scan<S: Simd, C: Collector>(
         {
             let allowed =
                 scans.filter.of_points(query as usize, positions, first_lanes(part.len()));
-            let distances = match is_a_norm {
-                true => one_by_one(
-                    F64s::splat(simd, 0.0),
-                    allowed,
-                    #[inline(always)]
-                    |lane| metric.between(simd, prepared, points[lane], run),
-                ),
-                false => {
-                    F64s::load_array(simd, metric.to_each(simd, prepared, (points, allowed), run))
-                }
-            };
+            let distances =
+                F64s::load_array(simd, metric.to_points(simd, prepared, points, allowed, run));
             let wanted = allowed & bits(distances.simd_le(collector.limit()));
             if wanted != 0 {
                 collector.offer(simd, distances, positions, wanted);

@@ -67,14 +67,14 @@ fn formulas(dim: usize) -> Vec<MetricKind> {
         Chebyshev,
         Cosine,
         Correlation,
-        Hamming,
-        Jaccard,
+        Hamming(Default::default()),
+        Jaccard(Default::default()),
         Canberra,
         Braycurtis,
-        Minkowski { p: 3.3, w: None },
-        Minkowski { p: 1.0, w: Some(weights.clone()) },
-        Seuclidean { variances: weights },
-        Mahalanobis { inverse_covariance: banded },
+        Minkowski(knnrs::MinkowskiParameters { p: 3.3, w: None }),
+        Minkowski(knnrs::MinkowskiParameters { p: 1.0, w: Some(weights.clone()) }),
+        Seuclidean(knnrs::SeuclideanParameters { variances: weights }),
+        Mahalanobis(knnrs::MahalanobisParameters::new(banded)),
     ]
 }
 
