@@ -1,97 +1,89 @@
-"""One cell, run by knnrs and by its peers."""
+"""One job, run by knnrs and by its peers in turns, so that the machine's noise falls on all."""
 
-import statistics
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 
-from .inputs import reseed
-from .jobs import JOBS, contenders
-from .timing import Outcome, duration, measure
-from .work import Cell
+from .timing import TIMEOUT_S, Contender, DroppedOut
+from .work import OURS, Job, Work
 
+TURNS = 4
+"""A contender's budget is spent in this many turns, if its runs are short enough."""
+LONG_RUN_BUDGETS = 4
+"""A run that takes this many budgets is not repeated. Any shorter one is, at least once."""
+HOPELESS = 2.0
+"""A peer that takes this many times as long as the fastest peer so far gets no further turn."""
+PATIENCE_S = 0.2
+"""A hopeless first run is cut short only after this much more, since it may just have hiccuped."""
 PEER_MUST_BE_RIGHT = 0.75
 """Peers break ties in their own ways and round to float32, so they get some slack."""
-CLOSE = 1.5
-"""A runner-up within this factor of the leader may lead on another day."""
 
 
-@dataclass(frozen=True)
+@dataclass
+class Outcome:
+    seconds: dict[str, float] = field(default_factory=dict)
+    """The shortest run of each contender that answered rightly."""
+    dropped: dict[str, str] = field(default_factory=dict)
+    """Why each of the others has no time."""
+
+    def ranked_peers(self) -> list[str]:
+        """The fastest first."""
+        return sorted(self.seconds.keys() - {OURS}, key=self.seconds.__getitem__)
+
+
 class Contest:
-    cell: Cell
-    ours: Outcome
-    peers: dict[str, Outcome]
+    """The contenders that are still in, and why the others are out."""
 
-    @property
-    def ranking(self) -> list[tuple[float, str]]:
-        """The time and name of each peer that finished with right answers, fastest first."""
-        return sorted(
-            (outcome.seconds, name)
-            for name, outcome in self.peers.items()
-            if outcome.seconds and outcome.right >= PEER_MUST_BE_RIGHT
-        )
+    def __init__(self, contenders: dict[str, Contender], budget: float) -> None:
+        self.contenders = contenders
+        self.budget = budget
+        self.dropped: dict[str, str] = {}
 
-    @property
-    def fault(self) -> str:
-        """Why there is no ratio, if there is none."""
-        if not self.ours.seconds or self.ours.right < 1:
-            return self.ours.note or "WRONG ANSWERS"
-        return "" if self.ranking else "no peer finished"
+    def run(self) -> Outcome:
+        for name in list(self.contenders):
+            with self.may_drop_out(name) as contender:
+                contender.await_set_up()
+        for name in list(self.contenders):
+            with self.may_drop_out(name) as contender:
+                self.first_turn(name, contender)
+        for _ in range(TURNS - 1):
+            for name in list(self.contenders):
+                with self.may_drop_out(name) as contender:
+                    if self.deserves_a_turn(name, contender):
+                        contender.turn(self.budget / TURNS)
+        return Outcome({name: each.best for name, each in self.contenders.items()}, self.dropped)
 
-    @property
-    def ratio(self) -> float:
-        return 0 if self.fault else self.ranking[0][0] / self.ours.seconds
+    @contextmanager
+    def may_drop_out(self, name: str) -> Iterator[Contender]:
+        try:
+            yield self.contenders[name]
+        except DroppedOut as reason:
+            self.contenders.pop(name).close()
+            self.dropped[name] = str(reason)
 
-    @property
-    def met(self) -> bool:
-        return self.ratio >= self.cell.floor
+    def hopeless_time(self) -> float:
+        peers = (each.best for name, each in self.contenders.items() if name != OURS)
+        return min(HOPELESS * min(peers, default=TIMEOUT_S), TIMEOUT_S)
 
-    def leaders(self) -> list[str]:
-        return [name for time, name in self.ranking[:2] if time <= CLOSE * self.ranking[0][0]]
+    def first_turn(self, name: str, contender: Contender) -> None:
+        timeout = TIMEOUT_S if name == OURS else self.hopeless_time() + PATIENCE_S
+        right = contender.first_turn(self.budget / TURNS, timeout)
+        if right < (1 if name == OURS else PEER_MUST_BE_RIGHT):
+            raise DroppedOut("wrong answers")
 
-    def also_ran(self) -> str:
-        slower = {name: f"{time / self.ranking[0][0]:.1f}" for time, name in self.ranking}
-        failed = {
-            name: f"({outcome.note or 'wrong'})"
-            for name, outcome in self.peers.items()
-            if name not in slower and (outcome.note or outcome.seconds)
+    def deserves_a_turn(self, name: str, contender: Contender) -> bool:
+        if name != OURS and contender.best > self.hopeless_time():
+            return False
+        if len(contender.times) == 1:
+            return contender.best < LONG_RUN_BUDGETS * self.budget
+        return sum(contender.times) < self.budget
+
+
+def hold(job: Job, work: Work, budget: float) -> Outcome:
+    """Time each of the job's contenders for about `budget` seconds."""
+    with ExitStack() as processes:
+        contenders = {
+            name: processes.enter_context(closing(Contender(prepare, work, job.check)))
+            for name, prepare in job.contenders.items()
         }
-        behind = [*list(slower.items())[1:], *failed.items()]
-        return ", ".join(f"{name} {verdict}" for name, verdict in behind)
-
-    def __str__(self) -> str:
-        if self.fault:
-            return f"{self.cell.name:25} {self.fault}"
-        time, leader = self.ranking[0]
-        times = f"{leader:19} {duration(time):>9} | knnrs {duration(self.ours.seconds):>9}"
-        return f"{self.cell.name:25} {times} {self.ratio:6.1f}x (floor {self.cell.floor:g}x)"
-
-
-def hold(cell: Cell, leaders: list[str]) -> Contest:
-    """The other peers run only if none of the known leaders finishes."""
-    reseed()
-    work, field = cell.load(), contenders(cell)
-
-    def run(name: str) -> Outcome:
-        return measure(field[name], work, JOBS[cell.job].agree)
-
-    contest = Contest(cell, run("knnrs"), {name: run(name) for name in leaders})
-    if not contest.ranking:
-        contest.peers.update({name: run(name) for name in field if name not in [*leaders, "knnrs"]})
-    return contest
-
-
-def mean_ratio(contests: list[Contest]) -> float:
-    ratios = [contest.ratio for contest in contests if contest.ratio]
-    return statistics.geometric_mean(ratios) if ratios else 0
-
-
-def summary(contests: list[Contest]) -> str:
-    short = [f"`{contest.cell.name}`" for contest in contests if not contest.met]
-    means = [f"{mean_ratio(contests):.1f}x in all"]
-    for prefix, group in groupby(contests, lambda contest: contest.cell.name.partition("-")[0]):
-        if len(family := list(group)) > 1:
-            means.append(f"{mean_ratio(family):.1f}x for `{prefix}-*`")
-    return (
-        f"{len(contests) - len(short)} of {len(contests)} cells are at their floor. "
-        f"Short: {', '.join(short) or 'none'}.\nGeometric means: {', '.join(means)}."
-    )
+        return Contest(contenders, budget).run()

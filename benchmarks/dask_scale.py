@@ -1,14 +1,17 @@
-"""Time knnrs.dask on two workers beside the local index, and take each process's peak memory."""
+"""Time knnrs.dask on two workers beside the local index, and take each process's peak memory.
+
+The workers have one thread each, on this machine's loopback interface, and keep the results. The
+client's process also holds the scheduler, and its growth is its peak less its size before any data
+existed. Each time is of one run, and every set-up must give the same bits.
+"""
 
 import argparse
 import multiprocessing
-import re
 import time
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import dask.array as da
@@ -19,12 +22,13 @@ from distributed import Client, LocalCluster, wait
 import knnrs
 import knnrs.dask
 
-from .machine import processor
-from .page import Row, fill, shown, table
-from .timing import duration
+from .machine import processor, resident_bytes
+from .text import Row, duration, print_table
 from .work import Array
 
-K, WORKERS, QUERY_BLOCKS = 10, 2, 8
+K = 10
+WORKERS = 2
+QUERY_BLOCKS = 8
 
 
 class Run(NamedTuple):
@@ -34,11 +38,6 @@ class Run(NamedTuple):
     peak: int
     worker_peaks: list[int]
     checksum: int
-
-
-def memory(field: str) -> int:
-    """This process's resident bytes: "VmRSS" now, or "VmHWM" at their peak."""
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def points(start: int, stop: int) -> Array:
@@ -61,14 +60,15 @@ def checksum(distances: Any, rows: Any) -> int:
 
 def run_locally(n: int, m: int) -> Run:
     model = knnrs.NearestNeighbors(n_neighbors=K, n_jobs=WORKERS)
-    before = memory("VmRSS")
-    X, Q = points(0, n), points(n, n + m)
+    before = resident_bytes("VmRSS")
+    X = points(0, n)
+    Q = points(n, n + m)
     start = time.perf_counter()
     model.fit(X)
     fitted = time.perf_counter()
     found = model.kneighbors(Q)
     search = time.perf_counter() - fitted
-    return Run(fitted - start, search, before, memory("VmHWM"), [], checksum(*found))
+    return Run(fitted - start, search, before, resident_bytes("VmHWM"), [], checksum(*found))
 
 
 def run_on_cluster(n: int, m: int, n_chunks: int) -> Run:
@@ -76,7 +76,7 @@ def run_on_cluster(n: int, m: int, n_chunks: int) -> Run:
     options: Any = {"n_workers": WORKERS, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
         client.run(lambda: bool(import_module("knnrs.dask")))
-        before = memory("VmRSS")
+        before = resident_bytes("VmRSS")
         X, Q = persist(
             lazy_points(0, n, n_chunks) if n_chunks else points(0, n),
             lazy_points(n, n + m, QUERY_BLOCKS),
@@ -89,7 +89,8 @@ def run_on_cluster(n: int, m: int, n_chunks: int) -> Run:
         found = persist(*model.kneighbors(Q))
         wait(found)
         search = time.perf_counter() - fitted
-        peak, worker_peaks = memory("VmHWM"), sorted(client.run(memory, "VmHWM").values())
+        peak = resident_bytes("VmHWM")
+        worker_peaks = sorted(client.run(resident_bytes, "VmHWM").values())
         return Run(fitted - start, search, before, peak, worker_peaks, checksum(*compute(*found)))
 
 
@@ -118,16 +119,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.dask_scale", description=__doc__)
     parser.add_argument("--points", type=int, default=20_000_000)
     parser.add_argument("--queries", type=int, default=1_000_000)
-    parser.add_argument("--report", action="store_true", help="rewrite the manual's table")
     args = parser.parse_args()
     version = import_module("dask").__version__
     sizes = (
         f"{args.points:,} points ({24 * args.points / 1e6:,.0f} MB) and {args.queries:,} queries"
     )
-    lines = shown([f"{sizes}, on {processor()} with Dask {version}.", ""])
-    lines += shown(table(compare(args.points, args.queries)))
-    if args.report:
-        fill("dask", lines)
+    print(f"{sizes}, on {processor()} with Dask {version}.\n")
+    print_table(compare(args.points, args.queries))
 
 
 if __name__ == "__main__":
