@@ -22,6 +22,9 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - run: .ci/run
 
   # One abi3 wheel for each platform serves every Python from 3.11 on.
@@ -48,6 +51,31 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}
+          path: dist
+
+  # Python without the GIL cannot load an abi3 wheel.
+  free-threaded-wheel:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2022]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.14t"
+      - uses: PyO3/maturin-action@v1
+        with:
+          args: --release --out dist --interpreter python3.14t
+          manylinux: "2_28"
+      - name: Test the wheel from many threads
+        run: |
+          python -m pip install hypothesis pytest dist/knnrs-*.whl
+          python -m pytest tests/indexes/test_*thread*.py
+      - uses: actions/upload-artifact@v4
+        with:
+          name: free-threaded-wheel-${{ matrix.os }}
           path: dist
 
   sdist:
