@@ -1,17 +1,18 @@
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from os import PathLike
-from typing import Any, ClassVar, Literal, Self, SupportsIndex, TypeAlias, final, overload
+from typing import IO, Any, ClassVar, Literal, Self, SupportsIndex, TypeAlias, final, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing_extensions import disjoint_base
+from typing_extensions import Buffer, disjoint_base
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Rows: TypeAlias = NDArray[np.intp]
 _Metric: TypeAlias = str | Callable[..., float]
 _Groups: TypeAlias = tuple[ArrayLike, ArrayLike | None]
-_Path: TypeAlias = str | PathLike[str]
+_File: TypeAlias = str | PathLike[str] | IO[bytes]
+_PickledCallable: TypeAlias = tuple[Callable[..., float], dict[str, Any]]
 
 __all__ = [
     "BallTree",
@@ -30,6 +31,7 @@ __all__ = [
     "from_bytes",
     "load_file",
     "nearest_in_rows",
+    "pair_dict",
     "params_from_moments",
     "progress_bar",
     "save_file",
@@ -52,6 +54,8 @@ class Index:
     def data(self) -> NDArray[np.floating[Any]]: ...  # a read-only copy, made at each access
     @property
     def ids(self) -> _Rows: ...
+    @property
+    def next_id(self) -> int: ...
     @property
     def n_features(self) -> int: ...
     @property
@@ -125,6 +129,7 @@ class Index:
         where: ArrayLike | None = None,
         groups: _Groups | None = None,
     ) -> tuple[_Rows, _Rows, _Floats | None]: ...
+    def query_pairs(self, r: float) -> _Rows: ...
     def kernel_density(
         self,
         X: ArrayLike,
@@ -140,13 +145,16 @@ class Index:
     ) -> _Rows: ...
     def add(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> _Rows: ...
     def remove(self, ids: ArrayLike) -> None: ...
-    def save(self, path: _Path) -> None: ...
+    def save(self, path: _File) -> None: ...
     # The stored points with these ids, in an array of shape `ids.shape + (n_features,)`.
     def _take(self, ids: ArrayLike) -> NDArray[np.floating[Any]]: ...
     # A constant-time copy with other threads and, for a Minkowski kd-tree, another p >= 1.
     def _view(self, n_jobs: int | None, p: float | None = None) -> Self: ...
-    # Every (i, j) with i < j within r of each other, in an array of shape (pairs, 2).
-    def _pairs(self, r: float) -> _Rows: ...
+    def _pair_set(self, r: float) -> set[tuple[int, int]]: ...
+    @classmethod
+    def _unpickle(
+        cls, data: Buffer, metric: _PickledCallable | None, n_jobs: int | None
+    ) -> Self: ...
     # As `query_radius_flat` without distances, as Python lists of ints, in ascending order or not.
     def _radius_lists(self, X: ArrayLike, r: ArrayLike, ascending: bool) -> list[list[int]]: ...
     # For each of the ascending radii, the weight of the pairs within it and not within the last.
@@ -299,13 +307,18 @@ def fold_moments(X: ArrayLike, metric: str, state: _Floats | None) -> _Floats: .
 def params_from_moments(metric: str, state: _Floats) -> dict[str, Any]: ...
 
 # A file holds an index, an attachment that the core does not read, or both.
-def save_file(path: _Path, index: Index | None, attachment: bytes | None) -> None: ...
-def load_file(path: _Path, mmap: bool) -> tuple[Index | None, bytes | None]: ...
+def save_file(path: _File, index: Index | None, attachment: bytes | None) -> None: ...
+def load_file(path: _File, mmap: bool) -> tuple[Index | None, bytes | None]: ...
 def from_bytes(
     cls: type[Index],
-    data: bytes,
-    metric: tuple[Callable[..., float], dict[str, Any]] | None,
+    data: Buffer,
+    metric: _PickledCallable | None,
     n_jobs: int | None,
 ) -> Index: ...
+
+# The dictionary from each (row, column) to its value. Rows and columns are below `size`.
+def pair_dict(
+    rows: _Rows, columns: _Rows, values: _Floats, size: int
+) -> dict[tuple[int, int], float]: ...
 def simd_level() -> str: ...  # "avx512", "avx2", "neon" or "baseline"
 def thread_count(n_jobs: int | None = None) -> int: ...

@@ -1,15 +1,15 @@
 //! Reading the smaller arguments, with errors that name them.
 
-use numpy::prelude::*;
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat, PyInt, PyRange, PyRangeMethods};
+use pyo3::types::{PyBool, PyFloat, PyInt};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use super::Object;
-use super::arrays::{Dense, any_array};
+use super::arrays::Dense;
 use crate::PerQuery;
 use crate::base::error::ensure;
+use crate::base::memory;
 
 #[inline]
 fn integer(value: &Object, name: &str) -> PyResult<isize> {
@@ -22,8 +22,9 @@ fn integer(value: &Object, name: &str) -> PyResult<isize> {
     }
 }
 
+/// Reads the argument called `name` as an integer of at least 1.
 #[inline]
-fn positive(value: &Object, name: &str) -> PyResult<usize> {
+pub fn positive(value: &Object, name: &str) -> PyResult<usize> {
     let integer = integer(value, name)?;
     ensure!(integer > 0, "{name} must be at least 1, not {integer}");
     Ok(integer as usize)
@@ -34,14 +35,25 @@ pub fn k(value: &Object) -> PyResult<usize> {
 }
 
 pub fn leaf_size(value: &Object) -> PyResult<Option<usize>> {
-    (!value.is_none()).then(|| positive(value, "leaf_size")).transpose()
+    if value.is_none() {
+        return Ok(None);
+    }
+    positive(value, "leaf_size").map(Some)
 }
 
 pub fn n_jobs(value: &Object) -> PyResult<Option<isize>> {
-    (!value.is_none()).then(|| integer(value, "n_jobs")).transpose()
+    if value.is_none() {
+        return Ok(None);
+    }
+    integer(value, "n_jobs").map(Some)
 }
 
-/// The variant of an enum that has this name.
+/// Reads a flag as `if` would, since scikit-learn's callers pass 0, 1 and None too.
+pub fn flag(value: &Object) -> PyResult<bool> {
+    value.is_truthy()
+}
+
+/// The variant of an enum that `text` names.
 pub fn choice<T: DeserializeOwned>(text: &str, name: &str) -> PyResult<T> {
     T::deserialize(text.into_deserializer()).map_err(|error: serde::de::value::Error| {
         PyValueError::new_err(format!("{name} is an {error}"))
@@ -55,13 +67,18 @@ pub enum Numbers<'py> {
 }
 
 impl<'py> Numbers<'py> {
+    /// Reads the argument called `name`.
     #[inline]
     pub fn new(value: &Object<'py>, name: &str) -> PyResult<Self> {
-        if value.is_exact_instance_of::<PyFloat>() || value.is_exact_instance_of::<PyInt>() {
-            return value.extract().map(Self::One);
+        let is_number = value.is_instance_of::<PyFloat>() || value.is_exact_instance_of::<PyInt>();
+        if is_number && let Ok(number) = value.extract() {
+            return Ok(Self::One(number));
         }
         let array = Dense::reals(value, name)?;
-        Ok(if array.shape().is_empty() { Self::One(array.values()[0]) } else { Self::Many(array) })
+        if array.shape().is_empty() {
+            return Ok(Self::One(array.values()[0]));
+        }
+        Ok(Self::Many(array))
     }
 
     /// As scikit-learn does, it takes an array of one number for that number.
@@ -82,32 +99,32 @@ impl<'py> Numbers<'py> {
     }
 
     /// The array, or the number `len` times.
-    pub fn repeated(&self, len: usize) -> Vec<f64> {
+    pub fn repeated(&self, len: usize) -> crate::Result<Vec<f64>> {
         match self {
-            Self::One(value) => vec![*value; len],
-            Self::Many(array) => array.values().to_vec(),
+            Self::One(value) => memory::collect(len, std::iter::repeat_n(*value, len)),
+            Self::Many(array) => array.to_vec(),
         }
     }
 }
 
-/// One value for each of `len` rows or columns, unless the argument is `None`.
+/// One value for each of `len` rows, unless the argument is `None`. The core checks their number.
 pub fn one_each(value: Option<&Object>, name: &str, len: usize) -> PyResult<Option<Vec<f64>>> {
-    value.map(|value| Ok(Numbers::new(value, name)?.repeated(len))).transpose()
+    let Some(value) = value else { return Ok(None) };
+    Ok(Some(Numbers::new(value, name)?.repeated(len)?))
 }
 
-/// Ids, in an array of any shape.
-pub fn ids<'py>(value: &Object<'py>) -> PyResult<Dense<'py, i64>> {
-    let array = match value.cast::<PyRange>() {
-        // NumPy would make an object of each.
-        Ok(range) => value
-            .py()
-            .import("numpy")?
-            .call_method1("arange", (range.start()?, range.stop()?, range.step()?))?
-            .cast_into()?,
-        Err(_) => any_array(value, "ids")?,
-    };
-    if !array.is_empty() && !matches!(array.dtype().kind(), b'i' | b'u') {
-        return Err(PyTypeError::new_err(format!("ids must be integers, not {}", array.dtype())));
+/// The length of each of `dim` axes. As in SciPy, one length serves for all, even in an array.
+pub fn boxsize(value: &Object, dim: usize) -> PyResult<Vec<f64>> {
+    Ok(match Numbers::new(value, "boxsize")?.values() {
+        &[length] => vec![length; dim],
+        lengths => lengths.to_vec(),
+    })
+}
+
+/// Reads the argument called `name` as one number, which may be alone in an array.
+pub fn number(value: &Object, name: &str) -> PyResult<f64> {
+    match Numbers::new(value, name)?.values() {
+        &[number] => Ok(number),
+        _ => Err(PyTypeError::new_err(format!("{name} must be one number, not an array"))),
     }
-    Dense::convert(&array)
 }

@@ -1,53 +1,20 @@
-//! The three index classes, and building them.
+//! The three index classes, and their constructors.
 
-use pyo3::PyTypeInfo;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
+use pyo3::{PyTypeInfo, intern};
 
 use super::Object;
-use super::arguments::{self, one_each};
-use super::arrays::{Coordinates, export_list};
-use super::call::Call;
+use super::arguments;
+use super::build::{BuildArguments, Choice, Prebuilt};
+use super::export::export_list;
 use super::index::Index;
 use super::metrics::{self, Params};
-use super::nodes::{Nodes, Trace};
+use super::nodes::Nodes;
+use super::trace::Trace;
 use crate::{Algorithm, IndexOptions, Split};
 
-/// The arguments of a build.
-struct Order<'a, 'py> {
-    X: &'a Object<'py>,
-    metric: Option<&'a Object<'py>>,
-    params: Option<&'a Params<'py>>,
-    sample_weight: Option<&'a Object<'py>>,
-    boxsize: Option<&'a Object<'py>>,
-    n_jobs: Option<isize>,
-}
-
-impl Order<'_, '_> {
-    /// With `auto_k`, the kind is the fastest for that many neighbours.
-    fn build(self, mut options: IndexOptions, auto_k: Option<usize>) -> PyResult<Index> {
-        // This is how `instance` passes an index through a constructor.
-        if let Ok(ready) = self.X.cast_exact::<Index>() {
-            return Ok(Index::new(ready.get().snapshot(), ready.get().n_jobs));
-        }
-        let (py, matrix) = (self.X.py(), Coordinates::matrix(self.X)?);
-        let (call, points) = (Call::new(py, "build", self.n_jobs), matrix.points());
-        let mut metric = metrics::for_points(call, py, &matrix, self.metric, self.params)?;
-        if let Some(lengths) = one_each(self.boxsize, "boxsize", metric.dim())? {
-            metric = metric.periodic(&lengths)?;
-        }
-        let weights = one_each(self.sample_weight, "sample_weight", points.len())?;
-        let index = call.under(&metric).run(|run| {
-            if let Some(k) = auto_k {
-                options.algorithm = Algorithm::fastest(points, &metric, k, run);
-            }
-            crate::Index::build(points, weights.as_deref(), metric, options, run)
-        })?;
-        Ok(Index::new(index, self.n_jobs))
-    }
-}
-
-/// Makes an object of the class for the index's kind, or of a subclass of that.
+/// Makes an object of the class for the index's algorithm, or of a subclass of that.
 pub fn instance<'py>(
     py: Python<'py>,
     subclass: Option<&Bound<'py, PyType>>,
@@ -58,7 +25,7 @@ pub fn instance<'py>(
         Algorithm::BallTree => BallTree::type_object(py),
         Algorithm::Scan => BruteForce::type_object(py),
     };
-    class.call_method1(pyo3::intern!(py, "__new__"), (subclass.unwrap_or(&class), index))
+    class.call_method1(intern!(py, "__new__"), (subclass.unwrap_or(&class), Prebuilt(index)))
 }
 
 /// The index that should answer queries for about k neighbours soonest.
@@ -67,42 +34,19 @@ pub fn auto_index<'py>(
     X: &Object<'py>,
     #[pyo3(from_py_with = arguments::k)] k: usize,
     #[pyo3(from_py_with = arguments::leaf_size)] leaf_size: Option<usize>,
-    metric: &Object<'py>,
-    metric_params: &Params<'py>,
+    metric: Option<&Object<'py>>,
+    metric_params: Option<&Params<'py>>,
     sample_weight: Option<&Object<'py>>,
     #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
 ) -> PyResult<Object<'py>> {
-    let order = Order {
-        X,
-        metric: Some(metric),
-        params: Some(metric_params),
-        sample_weight,
-        boxsize: None,
-        n_jobs,
-    };
-    instance(
-        X.py(),
-        None,
-        order.build(IndexOptions { leaf_size, ..IndexOptions::of(Algorithm::Scan) }, Some(k))?,
-    )
+    let options = IndexOptions { leaf_size, ..IndexOptions::of(Algorithm::Scan) };
+    let given = BuildArguments { X, metric, metric_params, sample_weight, boxsize: None, n_jobs };
+    instance(X.py(), None, given.build(options, Choice::Fastest { k })?)
 }
 
 /// What KDTree and BallTree share.
 #[pyclass(frozen, subclass, extends = Index, module = "knnrs._knnrs")]
 pub struct Tree;
-
-impl Tree {
-    fn build(
-        order: Order,
-        kind: Algorithm,
-        leaf_size: Option<usize>,
-        split: &str,
-    ) -> PyResult<PyClassInitializer<Self>> {
-        let options =
-            IndexOptions { algorithm: kind, leaf_size, split: arguments::choice(split, "split")? };
-        Ok(PyClassInitializer::from(order.build(options, None)?).add_subclass(Self))
-    }
-}
 
 #[pymethods]
 impl Tree {
@@ -146,8 +90,12 @@ pub struct KDTree;
 impl KDTree {
     #[new]
     #[pyo3(
-        signature = (X, leaf_size=None, metric=None, sample_weight=None, *, split="auto", boxsize=None, n_jobs=None, **metric_params),
-        text_signature = "(X, leaf_size=None, metric='minkowski', sample_weight=None, *, split='auto', boxsize=None, n_jobs=None, **metric_params)"
+        signature = (
+            X, leaf_size=None, metric=None, sample_weight=None,
+            *, split="auto", boxsize=None, n_jobs=None, **metric_params
+        ),
+        text_signature = "(X, leaf_size=None, metric='minkowski', sample_weight=None, \
+            *, split='auto', boxsize=None, n_jobs=None, **metric_params)"
     )]
     fn new<'py>(
         X: &Object<'py>,
@@ -159,8 +107,14 @@ impl KDTree {
         #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
         metric_params: Option<&Params<'py>>,
     ) -> PyResult<PyClassInitializer<Self>> {
-        let order = Order { X, metric, params: metric_params, sample_weight, boxsize, n_jobs };
-        Ok(Tree::build(order, Algorithm::KdTree, leaf_size, split)?.add_subclass(Self))
+        let options = IndexOptions {
+            leaf_size,
+            split: arguments::choice(split, "split")?,
+            ..IndexOptions::of(Algorithm::KdTree)
+        };
+        let given = BuildArguments { X, metric, metric_params, sample_weight, boxsize, n_jobs };
+        let index = given.build(options, Choice::AsGiven)?;
+        Ok(PyClassInitializer::from(index).add_subclass(Tree).add_subclass(Self))
     }
 
     #[classattr]
@@ -172,7 +126,8 @@ impl KDTree {
     #[getter]
     fn boxsize<'py>(this: &Bound<'py, Self>) -> Option<Object<'py>> {
         let index = this.as_super().as_super().get().snapshot();
-        index.metric().boxsize().map(|lengths| export_list(this.py(), lengths.to_vec()))
+        let lengths = index.metric().boxsize()?;
+        Some(export_list(this.py(), lengths.to_vec()))
     }
 }
 
@@ -184,8 +139,12 @@ pub struct BallTree;
 impl BallTree {
     #[new]
     #[pyo3(
-        signature = (X, leaf_size=None, metric=None, sample_weight=None, *, split="auto", n_jobs=None, **metric_params),
-        text_signature = "(X, leaf_size=None, metric='minkowski', sample_weight=None, *, split='auto', n_jobs=None, **metric_params)"
+        signature = (
+            X, leaf_size=None, metric=None, sample_weight=None,
+            *, split="auto", n_jobs=None, **metric_params
+        ),
+        text_signature = "(X, leaf_size=None, metric='minkowski', sample_weight=None, \
+            *, split='auto', n_jobs=None, **metric_params)"
     )]
     fn new<'py>(
         X: &Object<'py>,
@@ -196,9 +155,15 @@ impl BallTree {
         #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
         metric_params: Option<&Params<'py>>,
     ) -> PyResult<PyClassInitializer<Self>> {
-        let order =
-            Order { X, metric, params: metric_params, sample_weight, boxsize: None, n_jobs };
-        Ok(Tree::build(order, Algorithm::BallTree, leaf_size, split)?.add_subclass(Self))
+        let options = IndexOptions {
+            leaf_size,
+            split: arguments::choice(split, "split")?,
+            ..IndexOptions::of(Algorithm::BallTree)
+        };
+        let given =
+            BuildArguments { X, metric, metric_params, sample_weight, boxsize: None, n_jobs };
+        let index = given.build(options, Choice::AsGiven)?;
+        Ok(PyClassInitializer::from(index).add_subclass(Tree).add_subclass(Self))
     }
 
     #[classattr]
@@ -215,8 +180,12 @@ pub struct BruteForce;
 impl BruteForce {
     #[new]
     #[pyo3(
-        signature = (X, metric=None, *, sample_weight=None, n_jobs=None, **metric_params),
-        text_signature = "(X, metric='minkowski', *, sample_weight=None, n_jobs=None, **metric_params)"
+        signature = (
+            X, metric=None,
+            *, sample_weight=None, n_jobs=None, **metric_params
+        ),
+        text_signature = "(X, metric='minkowski', \
+            *, sample_weight=None, n_jobs=None, **metric_params)"
     )]
     fn new<'py>(
         X: &Object<'py>,
@@ -225,10 +194,11 @@ impl BruteForce {
         #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
         metric_params: Option<&Params<'py>>,
     ) -> PyResult<PyClassInitializer<Self>> {
-        let order =
-            Order { X, metric, params: metric_params, sample_weight, boxsize: None, n_jobs };
-        Ok(PyClassInitializer::from(order.build(IndexOptions::of(Algorithm::Scan), None)?)
-            .add_subclass(Self))
+        let options = IndexOptions::of(Algorithm::Scan);
+        let given =
+            BuildArguments { X, metric, metric_params, sample_weight, boxsize: None, n_jobs };
+        let index = given.build(options, Choice::AsGiven)?;
+        Ok(PyClassInitializer::from(index).add_subclass(Self))
     }
 
     #[classattr]

@@ -1,40 +1,27 @@
-//! Saving, loading and pickling.
+//! Saving and loading, by path or through a binary file object.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::io;
+use std::path::{Path, PathBuf};
 
-use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::exceptions::{PyOSError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyDict, PyType};
+use pyo3::types::PyBytes;
 
+use super::arguments::flag;
 use super::call::Call;
 use super::index::Index;
-use super::metrics::Callable;
-use super::{Object, arguments, classes};
-use crate::format::{self, Image};
-use crate::{Callback, Error, Run};
+use super::stream::Stream;
+use super::{Object, classes};
+use crate::base::error::ensure;
+use crate::format::{self, Contents};
+use crate::{Error, Run};
 
-/// Runs a job on a file, whose name then appears in any `OSError`.
-fn on_file<R: Send>(
-    path: &Object,
-    n_jobs: Option<isize>,
-    job: impl FnOnce(PathBuf, &Run) -> crate::Result<R> + Send,
-) -> PyResult<R> {
-    let name: PathBuf = path.extract()?;
-    let result = Call::new(path.py(), "file", n_jobs).run(|run| Ok(job(name.clone(), run)))?;
-    result.map_err(|error| match error {
-        Error::Io(error) => match error.raw_os_error().filter(|_| cfg!(unix)) {
-            Some(errno) => {
-                PyOSError::new_err((errno, error.kind().to_string(), name.into_os_string()))
-            }
-            None => {
-                std::io::Error::new(error.kind(), format!("{error}: {}", name.display())).into()
-            }
-        },
-        other => other.into(),
-    })
+#[pymethods]
+impl Index {
+    #[doc = include_str!("doc/save.txt")]
+    fn save(this: &Bound<Self>, path: &Object) -> PyResult<()> {
+        save_file(path, Some(this), None)
+    }
 }
 
 /// Save an index, an attachment, or both.
@@ -44,51 +31,86 @@ pub fn save_file(
     index: Option<&Bound<Index>>,
     attachment: Option<&[u8]>,
 ) -> PyResult<()> {
+    let py = path.py();
     let index = index.map(|index| index.get().snapshot());
-    on_file(path, None, |path, run| format::save(&path, index.as_deref(), attachment, run))
+    let index = index.as_deref();
+    match Place::new(path, "write")? {
+        Place::Path(path) => on_path(py, &path, |run| format::save(&path, index, attachment, run)),
+        Place::Stream(stream) => on_stream(py, |run| format::write(stream, index, attachment, run)),
+    }
 }
 
 /// Load the index and the attachment of a file.
 #[pyfunction]
 pub fn load_file<'py>(
     path: &Object<'py>,
-    #[pyo3(from_py_with = Bound::is_truthy)] mmap: bool,
-) -> PyResult<(Option<Object<'py>>, Option<Vec<u8>>)> {
-    let contents = on_file(path, None, |path, run| format::load(&path, mmap, run))?;
-    let index = contents
-        .index
-        .map(|index| classes::instance(path.py(), None, Index::new(index, None)))
-        .transpose()?;
-    Ok((index, contents.attachment))
+    #[pyo3(from_py_with = flag)] mmap: bool,
+) -> PyResult<(Option<Object<'py>>, Option<Bound<'py, PyBytes>>)> {
+    let py = path.py();
+    let Contents { index, attachment } = match Place::new(path, "read")? {
+        Place::Path(path) => on_path(py, &path, |run| format::load(&path, mmap, run))?,
+        Place::Stream(stream) => {
+            ensure!(!mmap, "mmap=True needs a path, not a file object");
+            on_stream(py, |run| format::read(stream, run))?
+        }
+    };
+    let index = match index {
+        Some(index) => Some(classes::instance(py, None, Index::new(py, index, None)?)?),
+        None => None,
+    };
+    let attachment = attachment.map(|bytes| super::stream::python_bytes(py, &bytes)).transpose()?;
+    Ok((index, attachment))
 }
 
-/// What `pickle` needs to make the index again.
-pub fn reduce<'py>(this: &Bound<'py, Index>) -> PyResult<Object<'py>> {
-    let (py, index, n_jobs) = (this.py(), this.get().snapshot(), this.get().n_jobs);
-    let image = Image::of(&index)?;
-    let bytes = PyBytes::new_with(py, image.size(), |bytes| {
-        Call::new(py, "pickle", n_jobs).run(|run| image.write_to(bytes, run))
-    })?;
-    let callable =
-        Callable::of(index.metric()).map(|callable| (&callable.function, &callable.params));
-    let restore = py.import("knnrs._knnrs")?.getattr("from_bytes")?;
-    // A subclass may have attributes of its own.
-    (restore, (this.get_type(), bytes, callable, n_jobs), this.getattr_opt("__dict__")?)
-        .into_bound_py_any(py)
+/// Where a file is.
+enum Place {
+    Path(PathBuf),
+    Stream(Stream),
 }
 
-/// Make an index of this class from the bytes in a pickle.
-#[pyfunction]
-pub fn from_bytes<'py>(
-    cls: &Bound<'py, PyType>,
-    data: PyBackedBytes,
-    metric: Option<(Py<PyAny>, Py<PyDict>)>,
-    #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
-) -> PyResult<Object<'py>> {
-    let callback = metric
-        .map(|(function, params)| Arc::new(Callable { function, params }) as Arc<dyn Callback>);
-    let contents = Call::new(cls.py(), "unpickle", n_jobs)
-        .run(|run| format::from_bytes(data, callback, run))?;
-    let index = contents.index.ok_or_else(|| PyValueError::new_err("the pickle holds no index"))?;
-    classes::instance(cls.py(), Some(cls), Index::new(index, n_jobs))
+impl Place {
+    /// Reads a path, or a file object that has this `method`.
+    fn new(value: &Object, method: &str) -> PyResult<Self> {
+        // Some kinds of path have `read` and `write` too, so they are tried first.
+        if let Ok(path) = value.extract() {
+            return Ok(Self::Path(path));
+        }
+        if value.hasattr(method)? {
+            return Ok(Self::Stream(Stream::new(value)));
+        }
+        let found = value.get_type().name()?;
+        Err(PyTypeError::new_err(format!(
+            "path must be a str, a path or an open binary file, not {found}"
+        )))
+    }
+}
+
+fn on_stream<R: Send>(
+    py: Python,
+    job: impl FnOnce(&Run) -> crate::Result<R> + Send,
+) -> PyResult<R> {
+    Call::new(py, "file", None).run(job)
+}
+
+/// Runs a job on a file, whose name then appears in any `OSError`.
+fn on_path<R: Send>(
+    py: Python,
+    path: &Path,
+    job: impl FnOnce(&Run) -> crate::Result<R> + Send,
+) -> PyResult<R> {
+    let name_the_file = |error| match error {
+        Error::Io(error) => Error::from(os_error(&error, path)),
+        other => other,
+    };
+    Call::new(py, "file", None).run(|run| job(run).map_err(name_the_file))
+}
+
+/// The exception that `open` would raise. `OSError` picks its subclass by the number.
+fn os_error(error: &io::Error, path: &Path) -> PyErr {
+    match error.raw_os_error() {
+        Some(errno) if cfg!(unix) => {
+            PyOSError::new_err((errno, error.kind().to_string(), path.as_os_str().to_owned()))
+        }
+        _ => io::Error::new(error.kind(), format!("{error}: {}", path.display())).into(),
+    }
 }

@@ -2,18 +2,19 @@
 //!
 //! Nothing here knows a particular metric: each declares its own names and parameters in the core.
 
-use std::any::Any;
 use std::sync::Arc;
 
-use numpy::PyArray1;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
-use super::Object;
 use super::arguments::Numbers;
-use super::arrays::{Coordinates, Dense, export, export_list};
+use super::arrays::Dense;
 use super::call::Call;
+use super::callable::Callable;
+use super::coordinates::Coordinates;
+use super::export::{export, export_list};
+use super::{Object, capi};
 use crate::base::error::ensure;
 use crate::base::memory;
 use crate::{Algorithm, Arguments, Callback, Error, Metric, MetricKind, Result, Statistic, Value};
@@ -35,28 +36,9 @@ pub fn valid_names(algorithm: Algorithm) -> Vec<&'static str> {
     names
 }
 
-/// A Python function of two points, and its keyword arguments.
-pub struct Callable {
-    pub function: Py<PyAny>,
-    pub params: Py<PyDict>,
-}
-
-impl Callable {
-    pub fn of(metric: &Metric) -> Option<&Self> {
-        (metric.callback()? as &dyn Any).downcast_ref()
-    }
-}
-
-impl Callback for Callable {
-    fn distance(&self, query: &[f64], point: &[f64]) -> crate::Result<f64> {
-        Ok(Python::attach(|py| {
-            let points = (PyArray1::from_slice(py, query), PyArray1::from_slice(py, point));
-            let distance = self.function.bind(py).call(points, Some(self.params.bind(py)))?;
-            distance.extract().map_err(|_| {
-                PyTypeError::new_err(format!("Custom distance function must accept two vectors and return a float. It returned {distance:?}"))
-            })
-        })?)
-    }
+/// Whether this metric takes NaN for a missing value.
+pub fn takes_nan(metric: Option<&Object>) -> bool {
+    lookup(metric).is_ok_and(|kind| kind.takes_nan())
 }
 
 /// The keyword arguments that a metric has not yet taken.
@@ -125,7 +107,7 @@ impl Arguments for Keywords<'_, '_> {
         ensure!(is_square, "{name} must be a square matrix, with a row for each column of X");
         ensure!(matrix.values().iter().all(|value| value.is_finite()), "{name} must be finite");
         let linalg = value.py().import("numpy.linalg")?;
-        match linalg.call_method1("inv", (value,)) {
+        match capi::call_method(&linalg, "inv", (value,)) {
             Ok(inverse) => copied(Dense::reals(&inverse, name)?.values()).map(Some),
             Err(error) if error.is_instance(linalg.py(), &linalg.getattr("LinAlgError")?) => {
                 Err(Error::Invalid(format!(
@@ -146,7 +128,7 @@ impl Arguments for Keywords<'_, '_> {
         })?;
         let params = self.unused.copy()?;
         self.unused.clear();
-        Ok(Arc::new(Callable { function: function.unbind(), params: params.unbind() }))
+        Ok(Arc::new(Callable::new(function.unbind(), params.unbind())))
     }
 
     fn statistic(&mut self, statistic: Statistic) -> Result<Vec<f64>> {
@@ -220,7 +202,7 @@ pub fn params_of<'py>(py: Python<'py>, metric: &Metric) -> PyResult<Params<'py>>
             Value::Columns(columns) => params.set_item(name, columns),
             Value::List(values) => params.set_item(name, export_list(py, copied(values)?)),
             Value::Matrix(values) => {
-                params.set_item(name, export(py, copied(values)?, &[dim, dim], None))
+                params.set_item(name, export(py, copied(values)?, &[dim, dim])?)
             }
         }?;
     }
@@ -246,7 +228,7 @@ pub fn distance<'py>(
     let kind = formula(py, metric, params, &no_data)?;
     let x = coordinates(x, "x", &kind)?;
     let y = coordinates(y, "y", &kind)?;
-    let call = Call::new(py, "distance", Some(1)).brief(true);
+    let call = Call::new(py, "distance", Some(1)).keeping_gil_if(true);
     Ok(call.run(|run| Metric::build(kind, x.len(), run))?.distance(&x, &y)?)
 }
 

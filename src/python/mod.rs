@@ -1,111 +1,97 @@
-//! The extension `knnrs._knnrs`: it converts arguments, releases the GIL and maps errors.
+//! The extension `knnrs._knnrs`. It reads arguments, releases the GIL, calls the core, and hands
+//! the answers to NumPy.
 //!
-//! Doc comments here are Python docstrings. The long ones are in `doc/`.
+//! | Files | Job |
+//! |---|---|
+//! | `classes`, `build`, `copies`, `files`, `pickles` | Making indexes, and keeping them |
+//! | `attributes`, `queries`, `sums`, `changes`, `scipy` | The methods of an index |
+//! | `nodes`, `trace` | Looking inside a tree |
+//! | `sparse`, `matrix`, `moments` | Sparse points, given distances, and data that comes in parts |
+//! | `index` | The class that the methods belong to |
+//! | `arguments`, `coordinates`, `filters`, `metrics`, `callable` | Reading arguments |
+//! | `arrays`, `input`, `export`, `stream` | Arrays and bytes, in and out |
+//! | `call`, `progress`, `threads`, `turns`, `errors`, `capi` | Running a call |
+//!
+//! Each line uses only the lines below it. The doc comment of anything that Python sees is its
+//! docstring, and the long ones are in `doc/`.
 #![allow(non_snake_case, reason = "scikit-learn calls the points `X`")]
 #![allow(clippy::doc_lazy_continuation, reason = "docstrings are not Markdown")]
 #![allow(clippy::too_many_arguments, reason = "the signatures are scikit-learn's")]
 
 mod arguments;
 mod arrays;
+mod attributes;
+mod build;
 mod call;
+mod callable;
+mod capi;
+mod changes;
 mod classes;
+mod coordinates;
+mod copies;
+mod errors;
+mod export;
 mod files;
 mod filters;
 mod index;
+mod input;
+mod matrix;
 mod metrics;
 mod moments;
 mod nodes;
-mod other_input;
+mod pickles;
+mod progress;
+mod queries;
+mod scipy;
+mod sparse;
+mod stream;
+mod sums;
+mod threads;
+mod trace;
+mod turns;
 
-use std::ffi::c_int;
-
-use pyo3::exceptions::{PyKeyError, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::{Error, Level};
-
+/// Any Python object.
 type Object<'py> = Bound<'py, PyAny>;
 
-#[pymodule]
+// Nothing here relies on the GIL: every class is frozen, and an index changes by an atomic swap.
+#[pymodule(gil_used = false)]
 mod _knnrs {
     use pyo3::prelude::*;
 
     #[pymodule_export]
     use super::classes::{BallTree, BruteForce, KDTree, Tree, auto_index};
     #[pymodule_export]
-    use super::files::{from_bytes, load_file, save_file};
+    use super::files::{load_file, save_file};
     #[pymodule_export]
     use super::index::Index;
+    #[pymodule_export]
+    use super::matrix::nearest_in_rows;
     #[pymodule_export]
     use super::metrics::distance;
     #[pymodule_export]
     use super::moments::{fold_moments, params_from_moments};
     #[pymodule_export]
-    use super::nodes::{Node, Nodes, Trace};
+    use super::nodes::{Node, Nodes};
     #[pymodule_export]
-    use super::other_input::{SparseScan, nearest_in_rows};
+    use super::pickles::from_bytes;
     #[pymodule_export]
-    use super::{simd_level, thread_count};
+    use super::scipy::pair_dict;
+    #[pymodule_export]
+    use super::sparse::SparseScan;
+    #[pymodule_export]
+    use super::threads::{simd_level, thread_count};
+    #[pymodule_export]
+    use super::trace::Trace;
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         // What is set up once is set up now, so that no fork can catch it half done.
-        let _ = (crate::Level::chosen(), crate::recent_thread_count(None));
+        crate::Level::chosen();
+        crate::recent_thread_count(None)?;
+        super::input::module(module.py())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-        module.add("progress_bar", super::call::progress_bar(module.py())?)
-    }
-}
-
-/// The name of the instruction set in use.
-#[pyfunction]
-fn simd_level() -> &'static str {
-    Level::chosen().name()
-}
-
-/// The number of threads that a large call with this `n_jobs` uses.
-#[pyfunction]
-#[pyo3(signature = (n_jobs=None))]
-fn thread_count(
-    #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
-) -> PyResult<usize> {
-    Ok(crate::thread_count(n_jobs)?)
-}
-
-// threadpoolctl recognises a library by its symbols.
-// SAFETY: nothing else in a process has these names.
-#[expect(unsafe_code)]
-#[unsafe(no_mangle)]
-extern "C" fn knnrs_get_num_threads() -> c_int {
-    crate::thread_count(None).map_or(1, |threads| threads as c_int)
-}
-
-#[expect(unsafe_code)]
-#[unsafe(no_mangle)]
-extern "C" fn knnrs_set_num_threads(threads: c_int) {
-    crate::limit_threads(threads.max(1) as usize);
-}
-
-impl From<Error> for PyErr {
-    fn from(error: Error) -> Self {
-        let message = error.to_string();
-        match error {
-            Error::Invalid(_) | Error::BadFile(_) => PyValueError::new_err(message),
-            Error::BadRow { row, .. } => Python::attach(|py| {
-                let error = PyValueError::new_err(message);
-                error.value(py).setattr("row", row).err().unwrap_or(error)
-            }),
-            Error::UnknownId(_) => PyKeyError::new_err(message),
-            Error::OutOfMemory(_) => PyMemoryError::new_err(message),
-            Error::Io(error) => error.into(),
-            Error::Caller(error) => {
-                error.downcast().map_or_else(|_| PyValueError::new_err(message), |error| *error)
-            }
-        }
-    }
-}
-
-impl From<PyErr> for Error {
-    fn from(error: PyErr) -> Self {
-        Self::Caller(Box::new(error))
+        module.add("progress_bar", super::progress::bar_maker(module.py())?)
     }
 }

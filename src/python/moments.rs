@@ -6,8 +6,10 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::Object;
-use super::arrays::{Coordinates, Dense, export_list};
+use super::arrays::Dense;
 use super::call::Call;
+use super::coordinates::{Coordinates, Missing};
+use super::export::export_list;
 use super::metrics::{self, Params};
 use crate::Moments;
 use crate::base::memory;
@@ -35,7 +37,7 @@ pub fn fold_moments<'py>(
     metric: &str,
     state: Option<&Object>,
 ) -> PyResult<Object<'py>> {
-    let matrix = Coordinates::matrix(X)?;
+    let matrix = Coordinates::matrix(X, Missing::Refused)?;
     let points = matrix.points();
     let mut moments = match state {
         Some(state) => read_state(state)?,

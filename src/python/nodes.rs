@@ -1,6 +1,5 @@
-//! The views into a tree: its nodes, and the record of a search.
+//! The nodes of a tree, as `nodes()` shows them.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use pyo3::IntoPyObjectExt;
@@ -8,79 +7,99 @@ use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PySlice};
 
-use super::Object;
-use super::arrays::{Coordinates, export_list};
+use super::export::export_list;
 use super::index::Index;
+use super::{Object, capi};
+use crate::base::memory;
 use crate::{NodeView, Outline, Region};
+
+/// An outline shows as many whole levels as fit in this many lines.
+const MOST_LINES: usize = 100;
 
 /// The nodes of a tree in preorder: a sequence that prints as an outline.
 #[pyclass(frozen, sequence, module = "knnrs._knnrs")]
-pub struct Nodes(Arc<Outline>);
+pub struct Nodes {
+    pub outline: Arc<Outline>,
+}
 
 impl Nodes {
     pub fn of(tree: &Bound<Index>) -> PyResult<Self> {
         let index = tree.get().snapshot();
-        Ok(Self(Arc::new(
-            tree.get().call(tree.py(), "nodes", &index).run(|run| Outline::new(&index, run))?,
-        )))
+        let call = tree.get().call(tree.py(), "nodes", &index);
+        let outline = call.run(|run| Outline::new(&index, run))?;
+        Ok(Self { outline: Arc::new(outline) })
     }
 
     fn at(&self, place: usize) -> Node {
-        Node { outline: self.0.clone(), place }
+        Node { outline: self.outline.clone(), place }
     }
 
-    fn list<'py>(
+    /// The list of the nodes at `place(0)` to `place(len - 1)`.
+    pub fn list<'py>(
         &self,
         py: Python<'py>,
-        places: impl Iterator<Item = usize>,
+        len: usize,
+        place: impl Fn(usize) -> usize,
     ) -> PyResult<Bound<'py, PyList>> {
-        PyList::new(py, places.map(|place| self.at(place)).collect::<Vec<_>>())
+        capi::list(py, len, |step| self.at(place(step)).into_bound_py_any(py))
+    }
+
+    /// How many levels fit in [`MOST_LINES`].
+    fn levels_to_show(&self) -> usize {
+        let mut nodes_at_depth = [0; MOST_LINES];
+        for place in 0..self.outline.len() {
+            if let Some(nodes) = nodes_at_depth.get_mut(self.outline.node(place).depth) {
+                *nodes += 1;
+            }
+        }
+        let mut lines = 0;
+        for (depth, nodes) in nodes_at_depth.into_iter().enumerate() {
+            lines += nodes;
+            if lines > MOST_LINES {
+                return depth;
+            }
+        }
+        MOST_LINES
     }
 }
 
 #[pymethods]
 impl Nodes {
     fn __len__(&self) -> usize {
-        self.0.len()
+        self.outline.len()
     }
 
     fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
-        self.list(py, 0..self.0.len())?.try_iter()
+        self.list(py, self.outline.len(), |place| place)?.try_iter()
     }
 
     fn __getitem__<'py>(&self, key: &Object<'py>) -> PyResult<Object<'py>> {
-        let (py, len) = (key.py(), self.0.len() as isize);
+        let py = key.py();
+        let len = self.outline.len() as isize;
         if let Ok(slice) = key.cast::<PySlice>() {
             let range = slice.indices(len)?;
-            return self
-                .list(
-                    py,
-                    (0..range.slicelength as isize)
-                        .map(|n| (range.start + n * range.step) as usize),
-                )
-                .map(Bound::into_any);
+            let place = |step: usize| (range.start + step as isize * range.step) as usize;
+            return Ok(self.list(py, range.slicelength, place)?.into_any());
         }
-        match key.extract::<isize>()? {
-            place if (-len..len).contains(&place) => {
-                self.at(place.rem_euclid(len) as usize).into_bound_py_any(py)
-            }
-            _ => Err(PyIndexError::new_err("node index out of range")),
+        let place = key.extract::<isize>()?;
+        if !(-len..len).contains(&place) {
+            return Err(PyIndexError::new_err("node index out of range"));
         }
+        self.at(place.rem_euclid(len) as usize).into_bound_py_any(py)
     }
 
     fn __repr__(&self) -> String {
-        const MOST_LINES: usize = 100;
-        let mut at_depth = [0; crate::tree::DEEPEST + 1];
-        (0..self.0.len()).for_each(|place| at_depth[self.0.node(place).depth] += 1);
-        let levels = (1..=at_depth.len())
-            .take_while(|&levels| at_depth[..levels].iter().sum::<usize>() <= MOST_LINES)
-            .count();
-        let shown =
-            (0..self.0.len()).map(|place| self.at(place)).filter(|node| node.depth() < levels);
-        let mut lines: Vec<_> =
-            shown.map(|node| "  ".repeat(node.depth()) + &node.summary()).collect();
-        if lines.len() < self.0.len() {
-            lines.push(format!("... and {} deeper nodes", self.0.len() - lines.len()));
+        let levels = self.levels_to_show();
+        let mut lines = Vec::new();
+        for place in 0..self.outline.len() {
+            let depth = self.outline.node(place).depth;
+            if depth < levels {
+                lines.push("  ".repeat(depth) + &self.at(place).summary());
+            }
+        }
+        let hidden = self.outline.len() - lines.len();
+        if hidden > 0 {
+            lines.push(format!("... and {hidden} deeper nodes"));
         }
         lines.join("\n")
     }
@@ -98,20 +117,24 @@ impl Node {
         self.outline.node(self.place)
     }
 
+    /// Its line in an outline.
     fn summary(&self) -> String {
         let NodeView { len, pivot, .. } = self.view();
-        let short = |value: f64| format!("{value:.4e}").parse().unwrap_or(value);
-        let mut summary = format!("{len} point{}", if len == 1 { "" } else { "s" });
-        let details = [
-            pivot.map(|id| format!("pivot {id}")),
-            self.axis()
-                .zip(self.threshold())
-                .map(|(axis, threshold)| format!("axis {axis} at {:?}", short(threshold))),
-            self.radius().map(|radius| format!("radius {:?}", short(radius))),
-            self.is_leaf().then(|| "leaf".into()),
-        ];
-        details.iter().flatten().for_each(|detail| _ = write!(summary, ", {detail}"));
-        summary
+        let plural = if len == 1 { "" } else { "s" };
+        let mut facts = vec![format!("{len} point{plural}")];
+        if let Some(id) = pivot {
+            facts.push(format!("pivot {id}"));
+        }
+        if let Some((axis, threshold)) = self.axis().zip(self.threshold()) {
+            facts.push(format!("axis {axis} at {:?}", to_five_digits(threshold)));
+        }
+        if let Some(radius) = self.radius() {
+            facts.push(format!("radius {:?}", to_five_digits(radius)));
+        }
+        if self.is_leaf() {
+            facts.push("leaf".into());
+        }
+        facts.join(", ")
     }
 
     fn corners(&self) -> Option<[&[f64]; 2]> {
@@ -123,6 +146,10 @@ impl Node {
         let Region::Ball { centre, radius } = self.view().region else { return None };
         Some((centre, radius))
     }
+}
+
+fn to_five_digits(value: f64) -> f64 {
+    format!("{value:.4e}").parse().unwrap_or(value)
 }
 
 #[pymethods]
@@ -151,8 +178,9 @@ impl Node {
 
     /// The ids of all the points beneath it, its pivot included.
     #[getter]
-    fn rows<'py>(&self, py: Python<'py>) -> Object<'py> {
-        export_list(py, self.outline.ids(self.place).map(|id| id as isize).collect())
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        let ids = self.outline.ids(self.place).map(|id| id as isize);
+        Ok(export_list(py, memory::collect(self.view().len, ids)?))
     }
 
     /// Whether it has no children.
@@ -201,49 +229,5 @@ impl Node {
     #[getter]
     fn radius(&self) -> Option<f64> {
         self.ball().map(|(_, radius)| radius)
-    }
-}
-
-/// The record of one search.
-#[pyclass(frozen, get_all, module = "knnrs._knnrs")]
-pub struct Trace {
-    /// The distances of the nearest points, ascending.
-    distances: Py<PyAny>,
-    /// Their ids.
-    rows: Py<PyAny>,
-    /// The nodes that the search entered, in that order.
-    visited: Py<PyList>,
-    /// The children of those that it left out.
-    pruned: Py<PyList>,
-    /// How many distances to points it computed. One serves a whole node of identical points.
-    n_distances: usize,
-}
-
-impl Trace {
-    pub fn of(tree: &Bound<Index>, x: &Object, k: usize) -> PyResult<Self> {
-        let (py, nodes, query) = (tree.py(), Nodes::of(tree)?, Coordinates::queries(x)?);
-        let point = query.points();
-        let trace = tree
-            .get()
-            .call(py, "trace", &tree.get().snapshot())
-            .run(|run| nodes.0.trace(point, k, run))?;
-        Ok(Self {
-            distances: export_list(py, trace.nearest.distances).unbind(),
-            rows: export_list(py, trace.nearest.ids).unbind(),
-            visited: nodes.list(py, trace.visited.into_iter())?.unbind(),
-            pruned: nodes.list(py, trace.pruned.into_iter())?.unbind(),
-            n_distances: trace.measured,
-        })
-    }
-}
-
-#[pymethods]
-impl Trace {
-    fn __repr__(&self, py: Python) -> String {
-        let (visited, pruned) = (self.visited.bind(py).len(), self.pruned.bind(py).len());
-        format!(
-            "<Trace: rows {}, {visited} nodes visited, {pruned} pruned, {} distances>",
-            self.rows, self.n_distances
-        )
     }
 }

@@ -72,7 +72,7 @@ def ask_for_too_much(name):
             call()
     if name != "BruteForce":
         with pytest.raises(MemoryError):
-            index._pairs(0.5)
+            index.query_pairs(0.5)
     return index.query(X[:3])[1].tolist()
 
 

@@ -11,7 +11,7 @@ from .samples import TREES, decimal_lattice, draw, duplicates, lattice, noise, p
 
 def check_pairs(tree, table, r, ids=None):
     expected = np.argwhere(np.triu(table <= r, 1))
-    pairs = tree._pairs(r)
+    pairs = tree.query_pairs(r)
     assert_same([pairs[np.lexsort(pairs.T[::-1])]], [expected if ids is None else ids[expected]])
 
 
@@ -61,12 +61,12 @@ def test_the_pairs_of_a_changed_tree_go_by_id(build):
     ids = np.setdiff1d(range(330), [0, 150, 329])
     check_pairs(tree, distances(X[ids], X[ids]), 0.5, ids)
     tree.remove(ids)
-    assert tree._pairs(np.inf).shape == (0, 2)
+    assert tree.query_pairs(np.inf).shape == (0, 2)
 
 
 def test_so_many_pairs_that_they_are_counted_first():
     n = 5900  # over 2^24 pairs
-    low, high = KDTree(np.zeros((n, 1)))._pairs(0).T
+    low, high = KDTree(np.zeros((n, 1))).query_pairs(0).T
     seen = np.zeros((n, n), bool)
     seen[low, high] = True
     assert len(low) == n * (n - 1) // 2

@@ -56,7 +56,7 @@ def test_each_pair_is_listed_once(boxsize, r):
     X, _ = draw(dyadic, 300, 0, 3)
     X[::10] = X[1::10]
     expected = np.argwhere(np.triu(distances(X, X, boxsize=boxsize) <= r, 1))
-    pairs = KDTree(X, boxsize=boxsize)._pairs(r)
+    pairs = KDTree(X, boxsize=boxsize).query_pairs(r)
     np.testing.assert_array_equal(pairs[np.lexsort(pairs.T[::-1])], expected)
 
 

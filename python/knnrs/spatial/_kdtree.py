@@ -266,10 +266,8 @@ class cKDTree:
         {(0, 1)}
         """
         _arguments.check_output_type(output_type, ("set", "ndarray"))
-        pairs = self._searcher(p)._pairs(r)
-        if output_type == "ndarray":
-            return pairs
-        return set(_pairs.as_tuples(pairs[:, 0], pairs[:, 1]))
+        index = self._searcher(p)
+        return index.query_pairs(r) if output_type == "ndarray" else index._pair_set(r)
 
     def count_neighbors(
         self,

@@ -6,17 +6,14 @@ mod workers;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Acquire, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 pub use threads::{limit_threads, recent_thread_count, thread_count};
 use workers::Workers;
 
 use crate::base::simd::Level;
+use crate::tuning::calls::{SPIN, WATCH_INTERVAL};
 use crate::{Error, Result};
-
-const WATCH_INTERVAL: Duration = Duration::from_millis(40);
-/// Going to sleep and waking up takes about this long, so a shorter wait is spent spinning.
-const SPIN: Duration = Duration::from_micros(100);
 
 /// How far a call has come, in points built or queries answered.
 #[derive(Clone, Copy, Debug, Default)]
@@ -113,6 +110,12 @@ impl<'a> Run<'a> {
             }
         }
         self.has_failed()
+    }
+
+    /// Fails if the call [should stop](Run::should_stop).
+    pub(crate) fn check(&self) -> Result<()> {
+        self.should_stop();
+        self.outcome()
     }
 
     /// The failure of the call so far, if any.

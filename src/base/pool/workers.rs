@@ -8,7 +8,7 @@ use std::time::Instant;
 use arc_swap::ArcSwapOption;
 use rayon::Yield;
 
-use super::SPIN;
+use crate::tuning::calls::SPIN;
 
 /// Swapped without a lock, since a `fork` could strand one.
 static CURRENT: ArcSwapOption<Workers> = ArcSwapOption::const_empty();

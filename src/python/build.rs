@@ -1,0 +1,64 @@
+//! Building an index from the arguments that the constructors share.
+
+use pyo3::prelude::*;
+
+use super::Object;
+use super::arguments::{self, one_each};
+use super::call::Call;
+use super::coordinates::{Coordinates, Missing};
+use super::index::Index;
+use super::metrics::{self, Params};
+use crate::{Algorithm, IndexOptions};
+
+/// An index that is already built, which a constructor takes in place of `X`.
+///
+/// Only `__new__` can make an object of a user's subclass, so copies and pickles go through it.
+#[pyclass(frozen, module = "knnrs._knnrs")]
+pub struct Prebuilt(pub Index);
+
+/// The arguments of a build that are still Python objects.
+pub struct BuildArguments<'a, 'py> {
+    pub X: &'a Object<'py>,
+    pub metric: Option<&'a Object<'py>>,
+    pub metric_params: Option<&'a Params<'py>>,
+    pub sample_weight: Option<&'a Object<'py>>,
+    pub boxsize: Option<&'a Object<'py>>,
+    pub n_jobs: Option<isize>,
+}
+
+/// Who chooses between the trees and the scan.
+#[derive(Clone, Copy)]
+pub enum Choice {
+    /// The caller, in the options.
+    AsGiven,
+    /// The core, for queries of about `k` neighbours.
+    Fastest { k: usize },
+}
+
+impl BuildArguments<'_, '_> {
+    pub fn build(self, mut options: IndexOptions, choice: Choice) -> PyResult<Index> {
+        let py = self.X.py();
+        if let Ok(prebuilt) = self.X.cast_exact::<Prebuilt>() {
+            let Prebuilt(index) = prebuilt.get();
+            return Ok(index.sibling(py, index.snapshot(), index.n_jobs));
+        }
+        let missing = Missing::as_nan_if(metrics::takes_nan(self.metric));
+        let matrix = Coordinates::matrix(self.X, missing)?;
+        let points = matrix.points();
+        let call = Call::new(py, "build", self.n_jobs);
+        let mut metric = metrics::for_points(call, py, &matrix, self.metric, self.metric_params)?;
+        if let Some(boxsize) = self.boxsize {
+            let lengths = arguments::boxsize(boxsize, metric.dim())?;
+            metric = metric.periodic(&lengths)?;
+        }
+        let weights = one_each(self.sample_weight, "sample_weight", points.len())?;
+
+        let index = call.under(&metric).run(|run| {
+            if let Choice::Fastest { k } = choice {
+                options.algorithm = Algorithm::fastest(points, &metric, k, run);
+            }
+            crate::Index::build(points, weights.as_deref(), metric, options, run)
+        })?;
+        Index::new(py, index, self.n_jobs)
+    }
+}

@@ -1,0 +1,87 @@
+//! Searching sparse points.
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::arguments::{self, Numbers};
+use super::arrays::Dense;
+use super::call::Call;
+use super::coordinates::{Coordinates, Missing};
+use super::export::{Flat, export_flat, export_nearest};
+use super::{Object, filters, metrics};
+use crate::{Listing, SparseRows};
+
+/// Copies a CSR matrix.
+fn sparse_rows(matrix: &Object) -> PyResult<SparseRows> {
+    let offsets = Dense::integers(&matrix.getattr("indptr")?, "X")?;
+    let columns = Dense::integers(&matrix.getattr("indices")?, "X")?;
+    let values = Coordinates::new(&matrix.getattr("data")?, Missing::Refused)?;
+    let (_, dim) = matrix.getattr("shape")?.extract::<(usize, usize)>()?;
+    Ok(SparseRows::new(offsets.values(), columns.values(), values.floats(), dim)?)
+}
+
+/// An index of the rows of a CSR matrix with sorted indices and no repeated entry.
+#[pyclass(frozen, module = "knnrs._knnrs")]
+pub struct SparseScan(crate::SparseScan);
+
+#[pymethods]
+impl SparseScan {
+    #[new]
+    fn new(py: Python, X: &Object, metric: &Object) -> PyResult<Self> {
+        let rows = sparse_rows(X)?;
+        let refuse = |_| {
+            Err(PyValueError::new_err(format!("metric {metric} is not valid for sparse input")))
+        };
+        let kind = metrics::formula(py, Some(metric), None, &refuse)?;
+        let call = Call::new(py, "build", Some(1));
+        call.run(|run| crate::SparseScan::build(rows, kind, run)).map(Self)
+    }
+
+    #[classattr]
+    fn valid_metrics() -> Vec<&'static str> {
+        crate::SparseScan::METRICS.iter().map(crate::MetricKind::name).collect()
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn query<'py>(
+        &self,
+        py: Python<'py>,
+        X: Option<&Object>,
+        #[pyo3(from_py_with = arguments::k)] k: usize,
+        r#where: Option<&Object<'py>>,
+        #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
+    ) -> PyResult<Object<'py>> {
+        let queries = X.map(sparse_rows).transpose()?;
+        let count = queries.as_ref().map_or(self.0.len(), SparseRows::len);
+        let mask = r#where.map(filters::mask).transpose()?;
+        let mask = mask.as_ref().map(Dense::values);
+
+        let call = Call::new(py, "query", n_jobs);
+        let nearest = call.run(|run| self.0.nearest(queries, k, mask, run))?;
+        export_nearest(py, nearest, &[count], k)
+    }
+
+    fn query_radius_flat<'py>(
+        &self,
+        py: Python<'py>,
+        X: Option<&Object>,
+        r: &Object<'py>,
+        sort_results: bool,
+        r#where: Option<&Object<'py>>,
+        #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
+    ) -> PyResult<Flat<'py>> {
+        let queries = X.map(sparse_rows).transpose()?;
+        let mask = r#where.map(filters::mask).transpose()?;
+        let mask = mask.as_ref().map(Dense::values);
+        let radii = Numbers::new(r, "r")?;
+        let radii = radii.per_query();
+        let listing = Listing { with_distances: true, sorted: sort_results };
+
+        let call = Call::new(py, "query_radius", n_jobs);
+        let lists = call.run(|run| self.0.within(queries, (radii, listing), mask, run))?;
+        Ok(export_flat(py, lists, true))
+    }
+}
