@@ -7,11 +7,12 @@ use zerocopy::IntoBytes;
 
 use super::Contents;
 use super::container::{Reader, Writer, verify};
-use crate::base::points::Store;
+use crate::base::points::{Scalar, ScalarType, Store, with_type};
 use crate::base::pool::Run;
-use crate::index::{Ids, Index, IndexOptions, MOST_ROWS, Part, Segment, Structure};
+use crate::index::{
+    Ids, Index, IndexOptions, MOST_ROWS, ScanSegment, Segment, SegmentKind, Structure, TreeSegment,
+};
 use crate::metric::{Callback, Metric, MetricKind};
-use crate::scan::build::Scan;
 use crate::tree::{Tree, stride};
 use crate::{Error, Result};
 
@@ -45,7 +46,7 @@ struct SegmentEntry {
     weighted: bool,
     has_removed: bool,
     tiny: bool,
-    given: Option<FloatType>,
+    given: Option<ScalarType>,
     tree: Option<TreeEntry>,
 }
 
@@ -53,28 +54,18 @@ struct SegmentEntry {
 #[serde(deny_unknown_fields)]
 struct TreeEntry {
     nodes: usize,
-    columns: FloatType,
+    columns: ScalarType,
     error: f64,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum FloatType {
-    F32,
-    F64,
-}
-
-impl FloatType {
-    fn of(store: &Store) -> Self {
-        if matches!(store, Store::F32(_)) { Self::F32 } else { Self::F64 }
-    }
-
-    fn read(self, reader: &mut Reader, count: usize, width: usize) -> Result<Store> {
-        match self {
-            Self::F32 => reader.array(count, width).map(Store::F32),
-            Self::F64 => reader.array(count, width).map(Store::F64),
-        }
-    }
+fn read_store(
+    scalar_type: ScalarType,
+    reader: &mut Reader,
+    count: usize,
+    width: usize,
+) -> Result<Store> {
+    verify!(!scalar_type.is_narrow(), "its points have a type that version 1 lacks");
+    with_type!(scalar_type, T => reader.array(count, width).map(T::store))
 }
 
 pub fn write<'a>(index: Option<&'a Index>, attachment: Option<&'a [u8]>) -> Result<Writer<'a>> {
@@ -87,18 +78,20 @@ pub fn write<'a>(index: Option<&'a Index>, attachment: Option<&'a [u8]>) -> Resu
             .metric
             .boxsize()
             .map(|lengths| lengths.iter().map(|&l| if l.is_finite() { l } else { 0.0 }).collect()),
-        wide: index.wide,
+        wide: index.scalar_type == ScalarType::F64,
         next_id: index.next_id,
-        segments: index.parts.iter().map(|part| write_part(part, &mut arrays)).collect(),
+        segments: index.segments.iter().map(|part| write_part(part, &mut arrays)).collect(),
     });
     arrays.extend(attachment);
     Writer::new(&Manifest { index, attachment_size: attachment.map(<[u8]>::len) }, arrays)
 }
 
-fn write_part<'a>(
-    Part { segment, removed, .. }: &'a Part,
-    arrays: &mut Vec<&'a [u8]>,
-) -> SegmentEntry {
+fn write_part<'a>(segment: &'a Segment, arrays: &mut Vec<&'a [u8]>) -> SegmentEntry {
+    let removed = &segment.tombstones;
+    let (given, own_tree) = match &*segment.structure {
+        Structure::Tree(own) => (own.given.as_ref(), Some(own)),
+        Structure::Scan(own) => (Some(&own.points), None),
+    };
     let first_id = match &segment.ids {
         Ids::From(first) => Some(*first),
         Ids::Listed(ids) => {
@@ -106,30 +99,26 @@ fn write_part<'a>(
             None
         }
     };
-    arrays.extend(segment.weights.as_deref().map(IntoBytes::as_bytes));
+    arrays.extend(segment.weights.as_ref().map(|weights| weights.as_bytes()));
     arrays.extend((!removed.is_empty()).then(|| removed.as_bytes()));
-    arrays.extend(segment.given.as_ref().map(Store::bytes));
-    let tree = segment.tree().map(|tree| {
+    arrays.extend(given.map(Store::bytes));
+    let tree = own_tree.map(|TreeSegment { tree, error, .. }| {
         arrays.extend([
             tree.nodes.as_bytes(),
             tree.regions.as_bytes(),
             tree.rows.as_bytes(),
             tree.columns.bytes(),
         ]);
-        TreeEntry {
-            nodes: tree.nodes.len(),
-            columns: FloatType::of(&tree.columns),
-            error: segment.error,
-        }
+        TreeEntry { nodes: tree.nodes.len(), columns: tree.columns.scalar_type(), error: *error }
     });
     let (weighted, has_removed, given) =
-        (segment.weights.is_some(), !removed.is_empty(), segment.given.as_ref().map(FloatType::of));
+        (segment.weights.is_some(), !removed.is_empty(), given.map(Store::scalar_type));
     SegmentEntry {
         len: segment.len,
         first_id,
         weighted,
         has_removed,
-        tiny: segment.tiny,
+        tiny: own_tree.is_some_and(|own| own.tiny),
         given,
         tree,
     }
@@ -172,7 +161,7 @@ fn read_index(
         *slot = callback;
     }
     let IndexEntry { options, wide, next_id, .. } = entry;
-    let mut metric = Metric::new(entry.metric, entry.dim)?;
+    let mut metric = Metric::build(entry.metric, entry.dim, run)?;
     if let Some(lengths) = &entry.boxsize {
         metric = metric.periodic(lengths)?;
     }
@@ -186,20 +175,29 @@ fn read_index(
         "it is past the limits"
     );
 
-    let (mut parts, mut free_id) = (Vec::new(), 0);
+    let scalar_type = if wide { ScalarType::F64 } else { ScalarType::F32 };
+    let kind = SegmentKind::dense(&metric, options);
+    let mut index = Index {
+        metric: Arc::new(metric),
+        options,
+        kind,
+        scalar_type,
+        segments: Vec::new(),
+        next_id,
+    };
+    let mut free_id = 0;
     for segment in entry.segments {
-        let part = read_part(segment, (&metric, options), reader, run)?;
-        let (first, len) = (part.segment.id(0), part.segment.len);
-        let ascend =
-            !matches!(&part.segment.ids, Ids::Listed(ids) if !ids.is_sorted_by(|a, b| a < b));
+        let part = read_part(segment, (&index.metric, options), reader, run)?;
+        let (first, len) = (part.id(0), part.len);
+        let ascend = !matches!(&part.ids, Ids::Listed(ids) if !ids.is_sorted_by(|a, b| a < b));
         verify!(
-            ascend && (free_id..next_id).contains(&first) && part.segment.id(len - 1) < next_id,
+            ascend && (free_id..next_id).contains(&first) && part.id(len - 1) < next_id,
             "its ids are out of order"
         );
-        free_id = part.segment.id(len - 1) + 1;
-        parts.push(part);
+        free_id = part.id(len - 1) + 1;
+        index.push(part);
     }
-    Ok(Index { metric: Arc::new(metric), options, parts, next_id, wide })
+    Ok(index)
 }
 
 fn read_part(
@@ -207,11 +205,11 @@ fn read_part(
     (metric, options): (&Metric, IndexOptions),
     reader: &mut Reader,
     run: &Run,
-) -> Result<Part> {
+) -> Result<Segment> {
     let SegmentEntry { len, tiny, .. } = entry;
     let ids = match entry.first_id {
         Some(first) => Ids::From(first),
-        None => Ids::Listed(reader.array(len, 1)?),
+        None => Ids::Listed(Arc::new(reader.array(len, 1)?)),
     };
     let weights = entry.weighted.then(|| reader.array(len, 1)).transpose()?;
     let removed = if entry.has_removed {
@@ -225,17 +223,16 @@ fn read_part(
         gone < len && spare_bits == 0,
         "a segment has no live point, or removes one that it lacks"
     );
-    let given = entry.given.map(|floats| floats.read(reader, len, metric.dim())).transpose()?;
+    let given =
+        entry.given.map(|floats| read_store(floats, reader, len, metric.dim())).transpose()?;
     verify!(
-        given.is_some() == Segment::keeps_given(metric, options),
+        given.is_some() == (options.shape(metric).is_none() || TreeSegment::keeps_given(metric)),
         "its points do not suit its metric"
     );
 
-    let (structure, error) = match (options.shape(metric), entry.tree, &given) {
-        (None, None, Some(given)) => {
-            (Structure::Scan(Scan::build(given.points(metric.dim()), metric, run)?), 0.0)
-        }
-        (Some(shape), Some(TreeEntry { nodes, columns, error }), _) => {
+    let structure = match (options.shape(metric), entry.tree, given) {
+        (None, None, Some(given)) => Structure::Scan(ScanSegment::new(given, metric, run)?),
+        (Some(shape), Some(TreeEntry { nodes, columns, error }), given) => {
             let dim = metric.embedded_dim();
             let tree = Tree {
                 shape,
@@ -243,13 +240,17 @@ fn read_part(
                 nodes: reader.array(nodes, 1)?,
                 regions: reader.array(nodes, shape.region_len(dim))?,
                 rows: reader.array(stride(len), 1)?,
-                columns: columns.read(reader, stride(len), dim)?,
+                columns: read_store(columns, reader, stride(len), dim)?,
                 slots: None.into(),
             };
             verify!(tree.is_sound(len, run)?, "its tree is malformed");
-            (Structure::Tree(tree), error)
+            Structure::Tree(TreeSegment { tree, given, error, tiny })
         }
         _ => return Err(Error::BadFile("a segment does not suit the kind of index".into())),
     };
-    Ok(Part::new(Segment { structure, given, len, ids, weights, error, tiny }, removed))
+    Ok(Segment {
+        live: len - gone,
+        tombstones: Arc::new(removed),
+        ..Segment::new(structure, len, ids, weights)
+    })
 }

@@ -4,14 +4,13 @@
 
 use std::sync::Mutex;
 
-use super::search::Search;
-use super::{Algorithm, Index, IndexOptions, Request};
+use super::kinds::TreeSearch;
+use super::{Algorithm, Batch, Index, IndexOptions, Request};
 use crate::Result;
-use crate::base::points::{Float, Points, Store, spread, typed};
+use crate::base::points::{Float, Points, Store, any_type, spread};
 use crate::base::pool::{Run, lock};
 use crate::metric::{Family, Metric, MetricKind};
-use crate::query::PerQuery;
-use crate::query::answer;
+use crate::query::{self, PerQuery};
 use crate::tree::Trail;
 
 const PROBES: usize = 24;
@@ -79,9 +78,9 @@ fn probe(
             run,
         )?;
         let trail = Mutex::new(Trail::default());
-        let mut search = Search::new(&index, Request::of(queries.points(points.dim)), run)?;
-        search.trail = Some(&trail);
-        answer::nearest(&search, (k + 1).min(size), PerQuery::UNBOUNDED, run)?;
+        let batch = Batch::new(&index, Request::of(queries.points(points.dim)), run)?;
+        let search = TreeSearch { trail: Some(&trail), ..TreeSearch::new(&batch) };
+        query::nearest(&search, (k + 1).min(size), PerQuery::UNBOUNDED, run)?;
         Ok(lock(&trail).points as f64 / PROBES as f64)
     };
     let large = (len / 16).max(1024).max((1 << 16) / points.dim).min(len).min(1 << 15);
@@ -102,7 +101,7 @@ fn probe(
 }
 
 fn sample(points: Points, rows: impl Iterator<Item = usize>) -> Store {
-    typed!(points.values, values => {
+    any_type!(points.values, values => {
         let sample: Vec<_> = rows.flat_map(|row| &values[row * points.dim..][..points.dim]).copied().collect();
         Float::store(sample.into())
     })

@@ -1,88 +1,136 @@
-//! Adding and removing points.
+//! Adding and removing points, and the merges that keep the segments few.
 
 use std::borrow::Cow;
 
-use super::{Ids, Index, Part, Rows, Segment, check_rows};
+use super::gather::Choice;
+use super::input::Omission;
+use super::{Ids, Index, PointSet, Segment, Structure, check_rows};
 use crate::Result;
 use crate::base::error::ensure;
 use crate::base::memory;
-use crate::base::points::{Points, Scalars};
+use crate::base::points::{Points, ScalarType};
 use crate::base::pool::Run;
 use crate::metric::LARGEST_MAGNITUDE;
-
-/// A segment this small is merged with any that follows it.
-const SMALLEST: usize = 256;
-/// Each segment is at least this many times as large as all after it. A larger ratio means fewer
-/// segments to search, and more rebuilding.
-const RATIO: usize = 8;
+use crate::tuning::index::{MOST_TOMBSTONES, SEGMENT_RATIO, SMALLEST_SEGMENT};
 
 impl Index {
     /// This index with more points, whose ids count up from [`Index::next_id`].
-    pub fn with(&self, points: Points, weights: Option<&[f64]>, run: &Run) -> Result<Self> {
-        let (len, dim) = (points.len(), points.dim);
-        self.check_columns(points)?;
-        check_rows(self.positions() + len)?;
+    pub fn with<'a>(
+        &self,
+        points: impl Into<PointSet<'a>>,
+        weights: Option<&[f64]>,
+        run: &Run,
+    ) -> Result<Self> {
+        let points = points.into().dense()?;
+        self.check_shape(points)?;
+        check_rows(self.positions() + points.len())?;
         if let Some(weights) = weights {
             ensure!(
-                weights.len() == len,
-                "sample_weight must have one value for each of the {len} rows, not {}",
+                weights.len() == points.len(),
+                "sample_weight must have one value for each of the {} rows, not {}",
+                points.len(),
                 weights.len()
             );
-            let valid = weights.iter().all(|weight| (0.0..=LARGEST_MAGNITUDE).contains(weight));
-            ensure!(valid, "sample_weight must be finite and cannot be negative");
         }
         let mut next = self.clone();
-        if len == 0 {
-            return Ok(next);
+        match self.omission(points, run)? {
+            Some(omission) => next.append_kept(points, weights, &omission, run)?,
+            None => {
+                let copy =
+                    |weights: &[f64]| memory::collect(weights.len(), weights.iter().copied());
+                next.append(points, Ids::From(self.next_id), weights.map(copy).transpose()?, run)?;
+            }
+        }
+        next.next_id += points.len() as i64;
+        next.balanced(run)
+    }
+
+    fn append_kept(
+        &mut self,
+        points: Points,
+        weights: Option<&[f64]>,
+        omission: &Omission,
+        run: &Run,
+    ) -> Result<()> {
+        let rows = &omission.kept;
+        let kept = points.select(rows, run)?;
+        let ids =
+            memory::collect(rows.len(), rows.iter().map(|&row| self.next_id + i64::from(row)))?;
+        let weights = weights
+            .map(|weights| {
+                memory::collect(rows.len(), rows.iter().map(|&row| weights[row as usize]))
+            })
+            .transpose()?;
+        self.append(kept.points(points.dim), ids.into(), weights, run)
+            .map_err(|error| omission.renumber(error))
+    }
+
+    /// Appends a segment of new points, and widens the index's type if it does not hold them.
+    fn append(
+        &mut self,
+        points: Points,
+        ids: Ids,
+        weights: Option<Vec<f64>>,
+        run: &Run,
+    ) -> Result<()> {
+        ensure!(
+            weights.iter().flatten().all(|weight| (0.0..=LARGEST_MAGNITUDE).contains(weight)),
+            "sample_weight must be finite and cannot be negative"
+        );
+        if points.is_empty() {
+            return Ok(());
         }
         let wrapped = self.metric.wrap(points, run)?;
-        let points = wrapped.as_ref().map_or(points, |wrapped| wrapped.points(dim));
-        let narrowed = match points.values {
-            Scalars::F64(values)
-                if !self.wide && values.iter().all(|&x| f64::from(x as f32) == x || x.is_nan()) =>
-            {
-                Some(memory::collect(values.len(), values.iter().map(|&x| x as f32))?)
-            }
-            _ => None,
-        };
-        let points = narrowed.as_ref().map_or(points, |narrowed| Points::new(narrowed, dim));
-        let labels = (Ids::From(self.next_id), weights.map(<[f64]>::to_vec));
-        let segment = Segment::build(points, labels, (&self.metric, self.options), run)?;
-        next.parts.push(Part::new(segment, Vec::new()));
-        next.next_id += len as i64;
-        next.wide |= matches!(points.values, Scalars::F64(_));
-        next.balanced(run)
+        let points = wrapped.as_ref().map_or(points, |wrapped| wrapped.points(points.dim));
+        self.scalar_type = [self.scalar_type, self.scalar_type.float()]
+            .into_iter()
+            .find(|&scalar_type| points.fits(scalar_type))
+            .unwrap_or(ScalarType::F64);
+        let structure = Structure::build(self, points, run)?;
+        self.push(Segment::new(structure, points.len(), ids, weights.map(Into::into)));
+        Ok(())
     }
 
     /// This index without these ids, all of which must be live.
     pub fn without(&self, ids: &[i64], run: &Run) -> Result<Self> {
         let mut next = self.clone();
         for &id in ids {
-            let (part, row) = self.find(id)?;
-            next.parts[part].remove(row);
+            let location = self.find(id)?;
+            next.segments[location.segment].remove(location.row)?;
         }
-        next.parts.retain(|part| part.live > 0);
+        for segment in std::mem::take(&mut next.segments) {
+            if segment.live > 0 {
+                next.push(segment);
+            }
+        }
         next.balanced(run)
     }
 
-    /// This index as one segment with no removed point.
-    pub(super) fn compacted(&self, run: &Run) -> Result<Cow<'_, Self>> {
-        if self.parts.len() <= 1 && self.positions() == self.len() {
+    /// This index as at most one segment, with no tombstone.
+    pub(crate) fn compacted(&self, run: &Run) -> Result<Cow<'_, Self>> {
+        if self.segments.len() <= 1 && self.positions() == self.len() {
             return Ok(Cow::Borrowed(self));
         }
-        self.clone().merged_from(0, run).map(Cow::Owned)
+        self.merged_from(0, run).map(Cow::Owned)
     }
 
-    /// Merges from the first segment that is not much larger than all after it, or that has lost
-    /// a quarter of its points. So each point is rebuilt a logarithmic number of times.
+    /// An index of just the points with these `ids`, which must be live and ascend.
+    pub(super) fn subset(&self, ids: &[i64], run: &Run) -> Result<Self> {
+        self.rebuilt(0, &self.choose(ids)?, run)
+    }
+
+    /// Merges from the first segment that is not much larger than all after it, or that has too
+    /// many tombstones. So each point is rebuilt a logarithmic number of times.
     fn balanced(self, run: &Run) -> Result<Self> {
-        let (mut later, mut first) = (0, None);
-        for (number, part) in self.parts.iter().enumerate().rev() {
-            let outgrown = later > 0 && part.live < SMALLEST.max(RATIO * later);
-            if outgrown || 4 * part.live < 3 * part.segment.len {
+        let mut later = 0;
+        let mut first = None;
+        for (number, segment) in self.segments.iter().enumerate().rev() {
+            let outgrown = later > 0 && segment.live < SMALLEST_SEGMENT.max(SEGMENT_RATIO * later);
+            let tombstones = segment.len - segment.live;
+            if outgrown || tombstones as f64 > MOST_TOMBSTONES * segment.len as f64 {
                 first = Some(number);
             }
-            later += part.live;
+            later += segment.live;
         }
         match first {
             Some(first) => self.merged_from(first, run),
@@ -90,24 +138,19 @@ impl Index {
         }
     }
 
-    fn merged_from(mut self, first: usize, run: &Run) -> Result<Self> {
-        let rows = self.gather(&self.parts[first..], run)?;
-        self.parts.truncate(first);
-        self.extended(rows, run)
+    fn merged_from(&self, first: usize, run: &Run) -> Result<Self> {
+        self.rebuilt(first, &Choice::live(&self.segments[first..])?, run)
     }
 
-    /// Appends a segment of rows that keep their ids.
-    pub(super) fn extended(
-        mut self,
-        Rows { points, ids, weights }: Rows,
-        run: &Run,
-    ) -> Result<Self> {
-        if !ids.is_empty() {
-            let points = points.points(self.metric.dim());
-            let segment =
-                Segment::build(points, (ids.into(), weights), (&self.metric, self.options), run)?;
-            self.parts.push(Part::new(segment, Vec::new()));
+    /// The first `kept` segments, and a new one of the chosen rows.
+    fn rebuilt(&self, kept: usize, choice: &Choice, run: &Run) -> Result<Self> {
+        let mut next = self.clone();
+        next.segments.truncate(kept);
+        if choice.len() > 0 {
+            let structure = Structure::rebuild(self, choice, run)?;
+            let weights = choice.weights()?.map(Into::into);
+            next.push(Segment::new(structure, choice.len(), choice.ids()?.into(), weights));
         }
-        Ok(self)
+        Ok(next)
     }
 }

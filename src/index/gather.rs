@@ -1,118 +1,97 @@
 //! Reading points back out of an index.
 
-use super::{Index, Part, Segment};
+use super::{Index, Segment, Structure};
 use crate::Result;
 use crate::base::memory;
-use crate::base::points::{Float, Store, typed};
+use crate::base::points::Store;
 use crate::base::pool::Run;
 
-/// Some points of an index, in the order of their ids.
-#[expect(missing_docs)]
-pub struct Rows {
-    pub points: Store,
-    pub ids: Vec<i64>,
-    pub weights: Option<Vec<f64>>,
+/// Some rows of one segment.
+pub struct SegmentRows<'a> {
+    pub segment: &'a Segment,
+    pub rows: Vec<u32>,
+}
+
+/// Some points of an index, in any order. Rows of one segment that follow each other are one part.
+pub struct Choice<'a> {
+    pub parts: Vec<SegmentRows<'a>>,
+}
+
+impl<'a> Choice<'a> {
+    /// The live points of `segments`.
+    pub fn live(segments: &'a [Segment]) -> Result<Self> {
+        let mut parts = Vec::new();
+        for segment in segments {
+            let rows = memory::collect(segment.live, segment.live_rows().map(|row| row as u32))?;
+            parts.push(SegmentRows { segment, rows });
+        }
+        Ok(Self { parts })
+    }
+
+    /// The number of points.
+    pub fn len(&self) -> usize {
+        self.parts.iter().map(|part| part.rows.len()).sum()
+    }
+
+    /// The rows of each part.
+    pub fn rows(&self) -> Result<Vec<&[u32]>> {
+        memory::collect(self.parts.len(), self.parts.iter().map(|part| &part.rows[..]))
+    }
+
+    /// The id of each point.
+    pub fn ids(&self) -> Result<Vec<i64>> {
+        self.each(Segment::id)
+    }
+
+    /// The weight of each point, if any has one.
+    pub fn weights(&self) -> Result<Option<Vec<f64>>> {
+        let weighted = self.parts.iter().any(|part| part.segment.weights.is_some());
+        weighted.then(|| self.each(Segment::weight)).transpose()
+    }
+
+    fn each<T>(&self, value: impl Fn(&Segment, usize) -> T) -> Result<Vec<T>> {
+        let values = self
+            .parts
+            .iter()
+            .flat_map(|part| part.rows.iter().map(|&row| value(part.segment, row as usize)));
+        memory::collect(self.len(), values)
+    }
 }
 
 impl Index {
-    /// The live points.
-    pub fn rows(&self, run: &Run) -> Result<Rows> {
-        self.gather(&self.parts, run)
-    }
-
-    /// The ids of the live points.
-    pub fn ids(&self) -> impl Iterator<Item = i64> {
-        self.parts.iter().flat_map(|part| part.live_rows().map(|row| part.segment.id(row)))
-    }
-
-    /// The weights of the live points, if any was given.
-    pub fn weights(&self) -> Option<impl Iterator<Item = f64>> {
-        let weights =
-            self.parts.iter().flat_map(|part| part.live_rows().map(|row| part.segment.weight(row)));
-        self.parts.iter().any(|part| part.segment.weights.is_some()).then_some(weights)
+    /// The live points, in the order of their ids.
+    pub fn data(&self, run: &Run) -> Result<Store> {
+        Structure::read(self, &Choice::live(&self.segments)?, run)
     }
 
     /// The points with these ids, in this order.
     pub fn take(&self, ids: &[i64], run: &Run) -> Result<Store> {
-        let (mut parts, mut rows) = (memory::zeroed(ids.len())?, memory::zeroed(ids.len())?);
-        for ((&id, part), row) in ids.iter().zip(&mut parts).zip(&mut rows) {
-            (*part, *row) = self.find(id).map(|(part, row)| (part as u32, row as u32))?;
-        }
-        let mut rest = &rows[..];
-        let runs = parts.chunk_by(|a: &u32, b| a == b).map(|same| {
-            (
-                &*self.parts[same[0] as usize].segment,
-                rest.split_off(..same.len()).unwrap_or_default(),
-            )
-        });
-        self.read(&runs.collect::<Vec<_>>(), run)
+        Structure::read(self, &self.choose(ids)?, run)
     }
 
-    /// The live points of `parts`.
-    pub(super) fn gather(&self, parts: &[Part], run: &Run) -> Result<Rows> {
-        let mut chosen = Vec::new();
-        for part in parts {
-            chosen.push((
-                &*part.segment,
-                memory::collect(part.live, part.live_rows().map(|row| row as u32))?,
-            ));
-        }
-        let each = || {
-            chosen
-                .iter()
-                .flat_map(|(segment, rows)| rows.iter().map(|&row| (*segment, row as usize)))
-        };
-        let len = chosen.iter().map(|(_, rows)| rows.len()).sum();
-        let weighted = parts.iter().any(|part| part.segment.weights.is_some());
-        Ok(Rows {
-            points: self.read(
-                &chosen.iter().map(|(segment, rows)| (*segment, &**rows)).collect::<Vec<_>>(),
-                run,
-            )?,
-            ids: memory::collect(len, each().map(|(segment, row)| segment.id(row)))?,
-            weights: weighted
-                .then(|| memory::collect(len, each().map(|(segment, row)| segment.weight(row))))
-                .transpose()?,
-        })
+    /// The weights of the live points, if any was given.
+    pub fn weights(&self) -> Option<impl Iterator<Item = f64>> {
+        let weights = self
+            .segments
+            .iter()
+            .flat_map(|segment| segment.live_rows().map(|row| segment.weight(row)));
+        self.segments.iter().any(|segment| segment.weights.is_some()).then_some(weights)
     }
 
-    /// Some rows of each of some segments, in this order.
-    pub(super) fn read(&self, chosen: &[(&Segment, &[u32])], run: &Run) -> Result<Store> {
-        if self.wide { self.read_as::<f64>(chosen, run) } else { self.read_as::<f32>(chosen, run) }
-    }
-
-    fn read_as<T: Float>(&self, chosen: &[(&Segment, &[u32])], run: &Run) -> Result<Store> {
-        let (dim, len) =
-            (self.metric.dim(), chosen.iter().map(|(_, rows)| rows.len()).sum::<usize>());
-        let mut points = memory::zeroed::<T>(len.saturating_mul(dim))?;
-        let mut rest = &mut points[..];
-        for (segment, rows) in chosen {
-            let to;
-            (to, rest) = rest.split_at_mut(rows.len() * dim);
-            // Coordinate `axis` of a row is at `start + axis * axis_step`.
-            let (from, slots, axis_step) = match (&segment.given, segment.tree()) {
-                (Some(given), _) => (given, None, 1),
-                (None, Some(tree)) => (
-                    &tree.columns,
-                    Some(tree.slots_by_row(rows.len() < segment.len / 4)?),
-                    tree.rows.len(),
-                ),
-                (None, None) => unreachable!("a scan keeps its points"),
-            };
-            let start = |row: u32| {
-                slots.as_ref().map_or(row as usize * dim, |slots| slots[row as usize] as usize)
-            };
-            let step = ((1 << 15) / dim).max(1);
-            run.for_each(to.chunks_mut(step * dim).zip(rows.chunks(step)), |(to, rows)| {
-                typed!(from.floats(), from => for (point, &row) in to.chunks_exact_mut(dim).zip(rows) {
-                    let from = &from[start(row)..];
-                    for (axis, coordinate) in point.iter_mut().enumerate() {
-                        *coordinate = T::round_from(from[axis * axis_step].widened());
-                    }
-                });
-                Ok(())
-            })?;
+    /// The live points with these ids, in this order.
+    pub(super) fn choose(&self, ids: &[i64]) -> Result<Choice<'_>> {
+        let mut parts: Vec<SegmentRows> = Vec::new();
+        let mut previous = None;
+        for &id in ids {
+            let location = self.find(id)?;
+            if previous.replace(location.segment) != Some(location.segment) {
+                memory::reserve(&mut parts, 1)?;
+                parts.push(SegmentRows { segment: &self.segments[location.segment], rows: vec![] });
+            }
+            let last = parts.len() - 1;
+            memory::reserve(&mut parts[last].rows, 1)?;
+            parts[last].rows.push(location.row as u32);
         }
-        Ok(T::store(points.into()))
+        Ok(Choice { parts })
     }
 }

@@ -1,6 +1,6 @@
 //! A mask that keeps few points is met by indexing just those.
 
-use super::{Index, Rows};
+use super::Index;
 use crate::Result;
 use crate::base::memory;
 use crate::base::pool::Run;
@@ -21,8 +21,7 @@ impl Index {
             ids.extend(ones(word).map(|at| (first + at) as i64));
         }));
         ids.retain(|&id| self.find(id).is_ok());
-        let rows = Rows { points: self.take(&ids, run)?, ids, weights: None };
-        Self { parts: Vec::new(), ..self.clone() }.extended(rows, run).map(Some)
+        self.subset(&ids, run).map(Some)
     }
 
     /// By rough times in nanoseconds.

@@ -2,14 +2,13 @@
 
 use std::sync::Mutex;
 
-use super::search::Search;
-use super::{Index, Request, Segment};
+use super::kinds::TreeSearch;
+use super::{Batch, Index, Request, Segment, TreeSegment};
 use crate::Result;
 use crate::base::error::ensure;
 use crate::base::points::Points;
 use crate::base::pool::{Run, lock};
-use crate::query::PerQuery;
-use crate::query::answer::{self, Neighbours};
+use crate::query::{self, Neighbours, PerQuery};
 use crate::tree::{Shape, Trail, Tree};
 
 /// The nodes of a tree in preorder. A changed index is shown as if freshly built.
@@ -57,14 +56,14 @@ impl Outline {
     pub fn new(index: &Index, run: &Run) -> Result<Self> {
         let name = index.metric.kind().name();
         ensure!(
-            index.options.shape(&index.metric).is_some(),
+            index.is_tree(),
             "this index scans its points under the metric {name}, and has no nodes"
         );
         let index = index.compacted(run)?.into_owned();
         let nodes = index
-            .parts
+            .segments
             .iter()
-            .filter_map(|part| part.segment.tree())
+            .map(|segment| &TreeSegment::of(segment).tree)
             .flat_map(Tree::preorder)
             .collect();
         Ok(Self { index, nodes })
@@ -81,8 +80,8 @@ impl Outline {
     }
 
     fn tree(&self) -> (&Segment, &Tree) {
-        let segment = &self.index.parts[0].segment;
-        (segment, segment.tree().unwrap_or_else(|| unreachable!("only trees have outlines")))
+        let segment = &self.index.segments[0];
+        (segment, &TreeSegment::of(segment).tree)
     }
 
     /// The node at this place.
@@ -112,12 +111,13 @@ impl Outline {
     /// Searches for the `k` nearest points of one query.
     pub fn trace(&self, query: Points, k: usize, run: &Run) -> Result<Trace> {
         ensure!(query.len() == 1, "x must be one point, not {}", query.len());
-        answer::check_k(k, self.index.len(), false)?;
-        let (trail, mut search) =
-            (Mutex::new(Trail::default()), Search::new(&self.index, Request::of(query), run)?);
-        search.trail = Some(&trail);
-        let mut nearest = answer::nearest(&search, k, PerQuery::UNBOUNDED, run)?;
-        self.index.name(&mut nearest.ids, run)?;
+        query::check_k(k, self.index.len(), false)?;
+        let trail = Mutex::new(Trail::default());
+        let batch = Batch::new(&self.index, Request::of(query), run)?;
+        ensure!(batch.omitted().is_empty(), "x must be finite");
+        let search = TreeSearch { trail: Some(&trail), ..TreeSearch::new(&batch) };
+        let mut nearest = query::nearest(&search, k, PerQuery::UNBOUNDED, run)?;
+        self.index.positions_to_ids(&mut nearest.ids, run)?;
 
         let (nodes, Trail { entered, points }) =
             (&self.tree().1.nodes, std::mem::take(&mut *lock(&trail)));

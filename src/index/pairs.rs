@@ -1,34 +1,42 @@
 //! Listing the close pairs among an index's own points.
 
-use super::search::Search;
-use super::{Index, Part, Request};
+use super::gather::{Choice, SegmentRows};
+use super::kinds::TreeSearch;
+use super::{Batch, Index, Request, Structure, TreeSegment};
+use crate::Result;
+use crate::base::error::ensure;
 use crate::base::memory;
 use crate::base::pool::Run;
-use crate::query::answer;
-use crate::query::{Filter, PerQuery, UNCOUNTED_ENTRIES};
-use crate::tree::{Pairs, TreeView};
-use crate::{Error, Result};
+use crate::query::{self, PerQuery, UNCOUNTED_ENTRIES};
+use crate::tree::Pairs;
 
 impl Index {
     /// Each two ids of a tree that are within `radius` of each other, the lower first, end to end.
     pub fn pairs(&self, radius: f64, run: &Run) -> Result<Vec<isize>> {
         PerQuery::Same(radius).check("r", 0)?;
         let (index, dim) = (self.compacted(run)?, self.metric.dim());
-        let Some(Part { segment, .. }) = index.parts.first() else { return Ok(Vec::new()) };
-        let (Some(tree), Some(_)) = (segment.tree(), self.metric.space()) else {
-            return Err(Error::Invalid("pairs need a tree and a metric that a norm bounds".into()));
+        ensure!(
+            self.is_tree() && self.metric.space().is_some(),
+            "pairs need a tree and a metric that a norm bounds"
+        );
+        let Some(segment) = index.segments.first().filter(|_| radius >= 0.0) else {
+            return Ok(Vec::new());
         };
-        let rows = &tree.rows[..segment.len];
-        let by_slot = index.read(&[(segment, rows)], run)?;
-        let search = Search::new(&index, Request::of(by_slot.points(dim)), run)?;
-        let members = [TreeView::new(tree, 0, None, false)];
-        let forest = search.forest(&members, Filter::default());
-        let list = |most| forest.pairs(search.queries_in_trees(), (radius, most), run);
+        let rows = &TreeSegment::of(segment).tree.rows[..segment.len];
+        let in_slots =
+            SegmentRows { segment, rows: memory::collect(rows.len(), rows.iter().copied())? };
+        let by_slot = Structure::read(&index, &Choice { parts: vec![in_slots] }, run)?;
+        let batch = Batch::new(&index, Request::of(by_slot.points(dim)), run)?;
+        let search = TreeSearch::new(&batch);
+        let list = |most| {
+            search.with_forest(false, |forest| {
+                forest.pairs(search.queries_in_trees(), (radius, most), run)
+            })
+        };
 
         let mut lists = list(UNCOUNTED_ENTRIES)?;
         if lists.is_none() {
-            let both_ways: usize =
-                answer::count(&search, PerQuery::Same(radius), run)?.iter().sum();
+            let both_ways: usize = query::count(&batch, PerQuery::Same(radius), run)?.iter().sum();
             // Only an array that is seen to be used is sure to be asked for.
             std::hint::black_box(memory::zeroed::<isize>(both_ways)?);
             lists = list(usize::MAX)?;
@@ -45,7 +53,7 @@ impl Index {
             }
             Ok(())
         })?;
-        index.name(&mut pairs, run)?;
+        index.positions_to_ids(&mut pairs, run)?;
         Ok(pairs)
     }
 }

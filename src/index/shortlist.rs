@@ -4,15 +4,14 @@
 //! the first k are measured. If the runner-up is beyond the reach of the farthest of those, so is
 //! every other point, and the list is the answer. Any other query is searched again with care.
 
-use super::search::Search;
+use super::kinds::TreeSearch;
+use super::{Batch, TreeSegment};
 use crate::Result;
-use crate::base::memory;
 use crate::base::points::Points;
 use crate::base::pool::Run;
 use crate::base::simd::{F64s, LANES, Select, Simd, SimdBase, dispatch, mask};
 use crate::metric::{Padded, Scale, side_by_side};
-use crate::query::PerQuery;
-use crate::query::answer::{self, Neighbours, Searcher};
+use crate::query::{self, Neighbours, PerQuery, Searcher};
 
 /// The answers of some consecutive queries, and the points that positions stand for.
 struct Task<'a> {
@@ -24,23 +23,17 @@ struct Task<'a> {
     parts: &'a [Points<'a>],
 }
 
-impl Search<'_> {
+impl Batch<'_> {
     /// The `k` nearest, from a search on keys of this `scale`.
-    pub fn nearest_by_shortlist(
-        &mut self,
-        k: usize,
-        scale: Scale,
-        run: &Run,
-    ) -> Result<Neighbours> {
-        self.exact = Some(scale);
-        let shortlists = answer::nearest(self, k + 1, PerQuery::UNBOUNDED, run);
-        self.exact = None;
-        let shortlists = shortlists?;
+    pub fn nearest_by_shortlist(&self, k: usize, scale: Scale, run: &Run) -> Result<Neighbours> {
+        let search = TreeSearch { exact_scale: Some(scale), ..TreeSearch::new(self) };
+        let shortlists = query::nearest(&search, k + 1, PerQuery::UNBOUNDED, run)?;
 
-        let (len, metric) = (self.queries() * k, self.index.metric());
-        let mut nearest = Neighbours { ids: memory::zeroed(len)?, distances: memory::zeroed(len)? };
-        let parts: Vec<_> = self.members().filter_map(|(.., given)| given).collect();
-        let (queries, radius_bound) = (self.queries_in_trees(), self.radius_bound());
+        let metric = self.index.metric();
+        let mut nearest = Neighbours::zeroed(self.queries(), k)?;
+        let trees = self.index.segments.iter().map(TreeSegment::of);
+        let parts: Vec<_> = trees.filter_map(|tree| tree.given_points(metric)).collect();
+        let (queries, radius_bound) = (search.queries_in_trees(), search.radius_bound());
         let step = ((1 << 13) / (k * metric.dim())).max(1);
         let answers = nearest.ids.chunks_mut(step * k).zip(nearest.distances.chunks_mut(step * k));
         let doubtful = run.map(answers.enumerate(), |(number, (positions, distances))| {
@@ -62,7 +55,10 @@ impl Search<'_> {
             Ok(lists.filter(in_doubt).map(|(query, _)| query as u32).collect::<Vec<_>>())
         })?;
         drop(shortlists);
-        nearest.fill(self, Some(&doubtful.concat()), (k, PerQuery::UNBOUNDED), run)?;
+        let table = nearest.table(self, k, PerQuery::UNBOUNDED);
+        let mut again = doubtful.concat();
+        again.extend(self.omitted());
+        self.search_nearest(Some(&again), &table, run)?;
         Ok(nearest)
     }
 }
@@ -82,8 +78,8 @@ fn locate<'a>(parts: &[Points<'a>], position: isize) -> Option<(Points<'a>, usiz
 
 impl Task<'_> {
     #[inline(always)]
-    fn measure<S: Simd>(&mut self, simd: S, search: &Search, run: &Run) {
-        let (metric, queries, k) = (search.index.metric(), search.points(), self.k);
+    fn measure<S: Simd>(&mut self, simd: S, batch: &Batch, run: &Run) {
+        let (metric, queries, k) = (batch.index.metric(), batch.points(), self.k);
         let entries = |at: usize| locate(self.parts, *self.positions.get(at)?);
         if let Some(sphere) = metric.sphere() {
             let mut owners = (self.first..).flat_map(|query| std::iter::repeat_n(query, k));

@@ -39,8 +39,8 @@ impl Index {
     #[getter]
     fn data<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         let index = self.snapshot();
-        let rows = self.call(py, "data", &index).run(|run| index.rows(run))?;
-        let data = export_points(py, rows.points, &[index.len()], index.metric().dim())?;
+        let points = self.call(py, "data", &index).run(|run| index.data(run))?;
+        let data = export_points(py, points, &[index.len()], index.metric().dim())?;
         data.getattr("flags")?.setattr("writeable", false)?;
         Ok(data)
     }

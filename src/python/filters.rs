@@ -42,7 +42,7 @@ impl<'py> RequestArrays<'py> {
     #[inline]
     pub fn request(&self) -> Request<'_> {
         Request {
-            points: self.queries.as_ref().map(Coordinates::points),
+            points: self.queries.as_ref().map(|queries| queries.points().into()),
             mask: self.mask.as_ref().map(Dense::values),
             groups: self.groups.as_ref().map(Groups::codes),
         }

@@ -1,15 +1,22 @@
 //! An unordered list of points and their keys, which grows and shrinks a vector at a time.
+//!
+//! Whether a point is wanted is as good as random, so a branch on it would be mispredicted.
+//! Instead the wanted lanes of a vector are moved to its front, the whole vector is stored, and
+//! the length grows by their number.
 
 use crate::base::memory;
+use crate::base::simd::compact::{store_keys, store_points};
 use crate::base::simd::rank::{self, WIDTH};
 use crate::base::simd::{
-    F64s, LANES, Simd, SimdBase, bits, compress, each, first_lanes, mask, outlined, u32x8,
+    F64s, LANES, Select, Simd, SimdBase, bits, each, first_lanes, mask, outlined, u32x8,
 };
+use crate::tuning::index::{MOST_GUESSES, SMALLEST_GUESS, spare_candidates};
 use crate::{Error, Result};
 
 /// Storage is a multiple of this, so that kernels may read whole vectors past the end.
 const PADDING: usize = 4 * WIDTH;
 
+/// A point is a position, or whatever else the owner of the list finds it by.
 #[derive(Clone, Default)]
 pub struct Candidates {
     keys: Vec<f64>,
@@ -17,6 +24,22 @@ pub struct Candidates {
     len: usize,
     /// The length at which memory ran out and the list was lost.
     lost_at: Option<usize>,
+}
+
+/// One vector of a list.
+#[derive(Clone, Copy)]
+struct Entries<S: Simd> {
+    keys: F64s<S>,
+    points: u32x8<S>,
+    /// The lanes that count.
+    lanes: u8,
+}
+
+impl<S: Simd> Entries<S> {
+    #[inline(always)]
+    fn only(self, lanes: u8) -> Self {
+        Self { lanes: self.lanes & lanes, ..self }
+    }
 }
 
 impl Candidates {
@@ -46,10 +69,11 @@ impl Candidates {
         &self.points[..self.len]
     }
 
-    /// Fails if anything was lost for want of memory.
+    /// Fails if anything was lost for want of memory. Kernels thus need not check each push.
     #[inline(always)]
     pub fn intact(&self) -> Result<()> {
-        self.lost_at.map_or(Ok(()), |len| Err(Error::OutOfMemory(len as u128 * 12)))
+        const ENTRY_BYTES: u128 = (size_of::<f64>() + size_of::<u32>()) as u128;
+        self.lost_at.map_or(Ok(()), |len| Err(Error::OutOfMemory(len as u128 * ENTRY_BYTES)))
     }
 
     /// Whether `more` points and a vector after them fit, or could be made to.
@@ -62,11 +86,10 @@ impl Candidates {
     fn grow(&mut self, more: usize) -> bool {
         let size = (2 * self.len + more + LANES).next_multiple_of(PADDING);
         let extra = size - self.keys.len();
-        if memory::reserve(&mut self.keys, extra)
-            .and(memory::reserve(&mut self.points, extra))
-            .is_err()
+        if memory::reserve(&mut self.keys, extra).is_err()
+            || memory::reserve(&mut self.points, extra).is_err()
         {
-            *self = Self { lost_at: Some(size), ..Self::default() };
+            self.lose(size);
             return false;
         }
         self.keys.resize(size, 0.0);
@@ -74,11 +97,15 @@ impl Candidates {
         true
     }
 
-    /// Appends the `wanted` lanes, without a branch on which they are.
+    fn lose(&mut self, len: usize) {
+        *self = Self { lost_at: Some(len), ..Self::default() };
+    }
+
+    /// Appends the `wanted` lanes.
     #[inline(always)]
     pub fn push<S: Simd>(&mut self, simd: S, keys: F64s<S>, points: u32x8<S>, wanted: u8) {
         if self.make_room(LANES) {
-            self.len = self.write(simd, self.len, keys, points, wanted);
+            self.len = self.write(simd, self.len, Entries { keys, points, lanes: wanted });
         }
     }
 
@@ -102,57 +129,52 @@ impl Candidates {
         });
         let room = &mut self.points[self.len..][..N * LANES];
         for i in 0..N {
-            compress(simd, points[i], wanted[i]).store_slice(&mut room[starts[i]..][..LANES]);
+            store_points(simd, points[i], wanted[i], &mut room[starts[i]..]);
         }
         if let Some(keys) = keys {
             let room = &mut self.keys[self.len..][..N * LANES];
             for i in 0..N {
-                keys[i]
-                    .compress(mask(simd, wanted[i]))
-                    .store_slice(&mut room[starts[i]..][..LANES]);
+                store_keys(simd, keys[i], wanted[i], &mut room[starts[i]..]);
             }
         }
         self.len += count;
     }
 
+    /// Stores `entries` from `at` on, and returns where they end.
     #[inline(always)]
-    fn write<S: Simd>(
-        &mut self,
-        simd: S,
-        at: usize,
-        keys: F64s<S>,
-        points: u32x8<S>,
-        wanted: u8,
-    ) -> usize {
-        keys.compress(mask(simd, wanted)).store_slice(&mut self.keys[at..][..LANES]);
-        compress(simd, points, wanted).store_slice(&mut self.points[at..][..LANES]);
-        at + wanted.count_ones() as usize
+    fn write<S: Simd>(&mut self, simd: S, at: usize, entries: Entries<S>) -> usize {
+        store_keys(simd, entries.keys, entries.lanes, &mut self.keys[at..]);
+        store_points(simd, entries.points, entries.lanes, &mut self.points[at..]);
+        at + entries.lanes.count_ones() as usize
     }
 
     #[inline(always)]
-    fn read<S: Simd>(&self, simd: S, at: usize) -> (F64s<S>, u32x8<S>, u8) {
-        let keys = F64s::from_slice(simd, &self.keys[at..][..LANES]);
-        (keys, u32x8::from_slice(simd, &self.points[at..][..LANES]), first_lanes(self.len - at))
+    fn read<S: Simd>(&self, simd: S, at: usize) -> Entries<S> {
+        Entries {
+            keys: F64s::from_slice(simd, &self.keys[at..][..LANES]),
+            points: u32x8::from_slice(simd, &self.points[at..][..LANES]),
+            lanes: first_lanes(self.len - at),
+        }
     }
 
     /// Appends the points at `base + row`, whose keys are left undefined.
     #[inline(always)]
     pub fn push_rows(&mut self, rows: &[u32], base: u32) {
         if self.make_room(rows.len()) {
-            self.points[self.len..]
-                .iter_mut()
-                .zip(rows)
-                .for_each(|(point, row)| *point = base + row);
+            for (point, row) in self.points[self.len..].iter_mut().zip(rows) {
+                *point = base + row;
+            }
             self.len += rows.len();
         }
     }
 
+    /// Appends all of another list.
     #[inline(always)]
     pub fn append<S: Simd>(&mut self, simd: S, other: &Self) {
         self.lost_at = self.lost_at.or(other.lost_at);
         for at in (0..other.len).step_by(LANES) {
-            let (keys, points, present) = other.read(simd, at);
-            self.push(simd, keys, points, present);
+            let entries = other.read(simd, at);
+            self.push(simd, entries.keys, entries.points, entries.lanes);
         }
     }
 
@@ -161,8 +183,22 @@ impl Candidates {
     pub fn retain<S: Simd>(&mut self, simd: S, limit: f64) {
         let mut kept = 0;
         for at in (0..self.len).step_by(LANES) {
-            let (keys, points, present) = self.read(simd, at);
-            kept = self.write(simd, kept, keys, points, present & bits(keys.simd_le(limit)));
+            let entries = self.read(simd, at);
+            kept = self.write(simd, kept, entries.only(bits(entries.keys.simd_le(limit))));
+        }
+        self.len = kept;
+    }
+
+    /// Drops the points for which `keeps(key, point)` is false.
+    #[inline(always)]
+    pub fn retain_each(&mut self, mut keeps: impl FnMut(f64, u32) -> bool) {
+        let mut kept = 0;
+        for at in 0..self.len {
+            let key = self.keys[at];
+            let point = self.points[at];
+            self.keys[kept] = key;
+            self.points[kept] = point;
+            kept += usize::from(keeps(key, point));
         }
         self.len = kept;
     }
@@ -172,32 +208,27 @@ impl Candidates {
     pub fn take<S: Simd>(&mut self, simd: S, limit: f64, taken: &mut Self) {
         let mut kept = 0;
         for at in (0..self.len).step_by(LANES) {
-            let (keys, points, present) = self.read(simd, at);
-            let above = bits(keys.simd_gt(limit));
-            taken.push(simd, keys, points, present & !above);
-            kept = self.write(simd, kept, keys, points, present & above);
+            let entries = self.read(simd, at);
+            let above = bits(entries.keys.simd_gt(limit));
+            taken.push(simd, entries.keys, entries.points, entries.lanes & !above);
+            kept = self.write(simd, kept, entries.only(above));
         }
         self.len = kept;
     }
 
-    /// Keeps just the entries at these indices.
-    pub fn keep(&mut self, indices: impl Iterator<Item = usize>) {
-        let kept: Vec<_> = indices.map(|index| (self.keys[index], self.points[index])).collect();
-        self.len = kept.len();
-        for (at, (key, point)) in kept.into_iter().enumerate() {
-            (self.keys[at], self.points[at]) = (key, point);
-        }
-    }
-
-    /// A value that at least `k` of the keys do not exceed, and few more. Needs `k <= len`.
+    /// A value that at least `k` of the keys do not exceed, and few more unless they tie.
+    ///
+    /// It may be NaN if the k-th key is infinite.
     #[inline(always)]
     pub fn bound_of_smallest<S: Simd>(&mut self, simd: S, k: usize) -> f64 {
-        let (keys, len) = (&self.keys, self.len);
-        match len.div_ceil(WIDTH) {
-            _ if k == 1 => self.range(simd).0,
-            1 => rank::ceiling(rank::kth_upper_half::<S, 1>(simd, keys, len, k)),
-            2 => rank::ceiling(rank::kth_upper_half::<S, 2>(simd, keys, len, k)),
-            3 => rank::ceiling(rank::kth_upper_half::<S, 3>(simd, keys, len, k)),
+        debug_assert!((1..=self.len).contains(&k));
+        if k == 1 {
+            return self.range(simd).0;
+        }
+        match self.len.div_ceil(WIDTH) {
+            1 => rank::ceiling(rank::kth_upper_half::<S, 1>(simd, &self.keys, self.len, k)),
+            2 => rank::ceiling(rank::kth_upper_half::<S, 2>(simd, &self.keys, self.len, k)),
+            3 => rank::ceiling(rank::kth_upper_half::<S, 3>(simd, &self.keys, self.len, k)),
             _ => outlined!(simd, self.interpolate(simd, k)),
         }
     }
@@ -205,13 +236,14 @@ impl Candidates {
     /// The smallest and the largest key.
     #[inline(always)]
     pub fn range<S: Simd>(&self, simd: S) -> (f64, f64) {
-        use crate::base::simd::Select;
         let first = F64s::splat(simd, self.keys[0]);
-        let (mut smallest, mut largest) = (first, first);
+        let mut smallest = first;
+        let mut largest = first;
         for at in (0..self.len).step_by(LANES) {
-            let (keys, _, present) = self.read(simd, at);
-            let keys = mask(simd, present).select(keys, first);
-            (smallest, largest) = (smallest.min(keys), largest.max(keys));
+            let entries = self.read(simd, at);
+            let keys = mask(simd, entries.lanes).select(entries.keys, first);
+            smallest = smallest.min(keys);
+            largest = largest.max(keys);
         }
         (smallest.reduce_min(), largest.reduce_max())
     }
@@ -219,30 +251,36 @@ impl Candidates {
     /// Guesses bounds and counts the keys under each, since keys tend to be spread smoothly.
     #[inline(always)]
     fn interpolate<S: Simd>(&mut self, simd: S, k: usize) -> f64 {
-        let spare = k / 8 + 2;
-        let ((mut low, mut high), mut under_low, mut under_high) = (self.range(simd), 0, self.len);
+        let spare = spare_candidates(k);
+        let (mut low, mut high) = self.range(simd);
+        let mut under_low = 0;
+        let mut under_high = self.len;
+        // No comparison counts the padding.
         self.keys[self.len..][..LANES].fill(f64::NAN);
-        for _ in 0..8 {
-            if under_high <= k + spare {
+        for _ in 0..MOST_GUESSES {
+            if under_high <= k + spare || low == high {
                 return high;
             }
             let share = (k + spare / 2 - under_low) as f64 / (under_high - under_low) as f64;
-            let guess = low + (high - low) * share.max(0.1);
+            let guess = low + (high - low) * share.max(SMALLEST_GUESS);
             let mut under = 0;
             for keys in self.keys[..self.len.next_multiple_of(LANES)].chunks_exact(LANES) {
                 under += bits(F64s::from_slice(simd, keys).simd_le(guess)).count_ones() as usize;
             }
             if under >= k {
-                (high, under_high) = (guess, under);
+                high = guess;
+                under_high = under;
             } else {
-                (low, under_low) = (guess, under);
+                low = guess;
+                under_low = under;
             }
         }
-        let mut between: Vec<f64> =
-            self.keys().iter().copied().filter(|&key| key <= high).collect();
-        if between.len() < k {
-            return f64::INFINITY;
-        }
-        *between.select_nth_unstable_by(k - 1, f64::total_cmp).1
+        self.kth_key(k)
+    }
+
+    /// The `k`-th smallest key, or infinity if there is no memory to find it in.
+    fn kth_key(&self, k: usize) -> f64 {
+        let keys = memory::collect(self.len, self.keys().iter().copied());
+        keys.map_or(f64::INFINITY, |mut keys| *keys.select_nth_unstable_by(k - 1, f64::total_cmp).1)
     }
 }

@@ -3,11 +3,22 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{Collector, Group, Limits, weights_at};
-use crate::base::pool::lock;
+use super::{Collector, Limits, PerQuery, Searcher, WholeNode, key_limit, weights_at};
+use crate::Result;
+use crate::base::error::ensure;
+use crate::base::memory::{self, shared};
+use crate::base::pool::{Run, lock};
 use crate::base::simd::{F64s, Select, Simd, SimdBase, bits, mask, u32x8};
 
 /// The number of points within each query's radius.
+pub fn count(searcher: &impl Searcher, radii: PerQuery, run: &Run) -> Result<Vec<usize>> {
+    radii.check("r", searcher.queries())?;
+    let mut counts = memory::zeroed(searcher.queries())?;
+    searcher.search(None, &Count::new(radii.limits(searcher.scale()), shared(&mut counts)), run)?;
+    Ok(counts)
+}
+
+/// The collector of [`count`].
 #[derive(Clone)]
 pub struct Count<'a> {
     limits: Limits<'a>,
@@ -43,7 +54,7 @@ impl Collector for Count<'_> {
     }
 
     #[inline(always)]
-    fn absorb(&mut self, _near: f64, _far: f64, group: Group) -> bool {
+    fn absorb(&mut self, _near: f64, _far: f64, group: WholeNode) -> bool {
         self.count += group.rows.len();
         true
     }
@@ -57,6 +68,25 @@ impl Collector for Count<'_> {
     fn finish<S: Simd>(&mut self, _: S) {
         self.counts[self.query].store(self.count, Relaxed);
     }
+}
+
+/// For each of the ascending `radii`, the weight of the pairs within it and not within the last.
+///
+/// Weights go by query and by position, and are empty if all are 1.
+pub fn histogram(
+    searcher: &impl Searcher,
+    radii: &[f64],
+    weights: [&[f64]; 2],
+    run: &Run,
+) -> Result<Vec<f64>> {
+    PerQuery::Each(radii).check("r", radii.len())?;
+    ensure!(radii.is_sorted(), "r must be in ascending order");
+    let edges = radii.iter().map(|&radius| key_limit(searcher.scale(), radius)).collect();
+    let histogram = Histogram { edges, weights, totals: Mutex::new(vec![0.0; radii.len()]) };
+    if !radii.is_empty() {
+        searcher.search(None, &Tally::new(&histogram), run)?;
+    }
+    Ok(std::mem::take(&mut lock(&histogram.totals)))
 }
 
 /// What is asked of a histogram of the keys of all pairs of a query and a point.
@@ -81,7 +111,7 @@ impl<'a> Tally<'a> {
     }
 
     #[inline(always)]
-    fn weight_of(&self, Group { rows, base, memo }: Group) -> f64 {
+    fn weight_of(&self, WholeNode { rows, base, memo }: WholeNode) -> f64 {
         let weights = self.histogram.weights[1];
         // A memo holds the inverted bits, so that a weight of 0 is remembered too.
         match memo.map_or(0, |memo| memo.load(Relaxed)) {
@@ -137,7 +167,7 @@ impl Collector for Tally<'_> {
     }
 
     #[inline(always)]
-    fn absorb(&mut self, near: f64, far: f64, group: Group) -> bool {
+    fn absorb(&mut self, near: f64, far: f64, group: WholeNode) -> bool {
         let bin = self.bin(near);
         let fits = self.histogram.edges.get(bin).is_some_and(|&edge| far <= edge);
         if fits {

@@ -3,7 +3,11 @@
 use std::f64::consts::{FRAC_PI_2, PI};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Collector, weights_at};
+use super::{Collector, Searcher, weights_at};
+use crate::Result;
+use crate::base::error::ensure;
+use crate::base::memory::{self, shared};
+use crate::base::pool::Run;
 use crate::base::simd::{F64s, LANES, Select, Simd, SimdBase, bits, mask, math, u32x8};
 use crate::metric::Scale;
 
@@ -48,6 +52,50 @@ impl Kernel {
         };
         unit + d * libm::log(bandwidth)
     }
+}
+
+/// A kernel, and the error allowed in a sum of it.
+#[derive(Clone, Copy)]
+#[expect(missing_docs)]
+pub struct Smoothing {
+    pub kernel: Kernel,
+    pub bandwidth: f64,
+    pub atol: f64,
+    pub rtol: f64,
+}
+
+/// The logarithm of the sum of the normalised kernel over all points, whose weights go by
+/// position and add up to at most `total_weight`.
+pub fn log_density(
+    searcher: &impl Searcher,
+    (smoothing, dim): (Smoothing, usize),
+    (weights, total_weight): (&[f64], f64),
+    run: &Run,
+) -> Result<Vec<f64>> {
+    let Smoothing { kernel, bandwidth, atol, rtol } = smoothing;
+    ensure!(
+        (1e-150..=1e150).contains(&bandwidth),
+        "h must be positive, from 1e-150 to 1e150, not {bandwidth:?}"
+    );
+    ensure!(
+        atol >= 0.0 && rtol >= 0.0,
+        "atol and rtol must be at least 0, not {atol:?} and {rtol:?}"
+    );
+    let (log_volume, mut log_sums) =
+        (kernel.log_volume(dim, bandwidth), memory::zeroed::<f64>(searcher.queries())?);
+    let job = KernelSum {
+        kernel,
+        bandwidth,
+        scale: searcher.scale(),
+        weights,
+        log_total_weight: libm::log(total_weight),
+        // What is under half an ulp of the sum would be lost to rounding anyway.
+        log_tolerances: (libm::log(atol) + log_volume, libm::log(rtol.max(f64::EPSILON / 4.0))),
+        log_sums: shared(&mut log_sums),
+    };
+    searcher.search(None, &Density::new(&job), run)?;
+    log_sums.iter_mut().for_each(|log_sum| *log_sum -= log_volume);
+    Ok(log_sums)
 }
 
 /// What is asked of a search for densities, and the array that takes its answers.

@@ -1,11 +1,15 @@
 //! Turning lower bounds into reference distances, for as few points as possible.
+//!
+//! This is the second half of filter and refine. The points with the lowest bounds are measured
+//! first. That lowers the collector's limit, which often rules the others out unmeasured.
 
-use super::{Candidates, Collector, Filter};
+use super::{Candidates, Collector, Filter, NOTHING};
 use crate::base::simd::{F64s, LANES, Simd, SimdBase, bits, first_lanes, u32x8};
 use crate::metric::{RadiusBound, Scale};
+use crate::tuning::index::CANDIDATES_FETCHED_AHEAD;
 
 /// Stored points as one query sees them. A handle is whatever finds a point soonest.
-pub trait Source {
+pub trait Measurer {
     fn position(&self, handle: u32) -> u32;
     fn prefetch(&self, handle: u32);
     /// The reference distances from the query, in the `wanted` lanes.
@@ -42,7 +46,12 @@ impl Refiner {
     /// Takes up the collector's limit.
     #[inline(always)]
     pub fn follow(&mut self, collector: &impl Collector) {
-        self.limit = self.scale.key(self.radius_bound.reach(collector.limit()));
+        let distance = collector.limit();
+        self.limit = if distance < 0.0 {
+            NOTHING
+        } else {
+            self.scale.key(self.radius_bound.reach(distance))
+        };
     }
 
     /// Measures pending points until none is left.
@@ -51,7 +60,7 @@ impl Refiner {
         &mut self,
         simd: S,
         collector: &mut C,
-        source: &mut impl Source,
+        source: &mut impl Measurer,
         filter: (&Filter, usize),
     ) {
         let mut count = collector.quota();
@@ -69,11 +78,9 @@ impl Refiner {
         simd: S,
         count: usize,
         collector: &mut C,
-        source: &mut impl Source,
+        source: &mut impl Measurer,
         (filter, query): (&Filter, usize),
     ) {
-        /// How many points ahead to fetch.
-        const LOOKAHEAD: usize = 2 * LANES;
         let cutoff = if count < self.pending.len() {
             self.pending.bound_of_smallest(simd, count)
         } else {
@@ -82,7 +89,7 @@ impl Refiner {
         self.round.clear();
         self.pending.take(simd, cutoff, &mut self.round);
         let round = self.round.points();
-        round.iter().take(LOOKAHEAD).for_each(|&handle| source.prefetch(handle));
+        round.iter().take(CANDIDATES_FETCHED_AHEAD).for_each(|&handle| source.prefetch(handle));
         for (part, handles) in round.chunks(LANES).enumerate() {
             let mut positions = [0; LANES];
             for (position, &handle) in positions.iter_mut().zip(handles) {
@@ -90,7 +97,7 @@ impl Refiner {
             }
             round
                 .iter()
-                .skip(part * LANES + LOOKAHEAD)
+                .skip(part * LANES + CANDIDATES_FETCHED_AHEAD)
                 .take(LANES)
                 .for_each(|&handle| source.prefetch(handle));
             let positions = u32x8::load_array(simd, positions);

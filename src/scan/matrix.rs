@@ -1,7 +1,7 @@
 //! Searching a matrix of distances that the caller has computed.
 
 use crate::Result;
-use crate::base::points::{Float, Points, typed};
+use crate::base::points::{Float, Points, any_type};
 use crate::base::pool::Run;
 use crate::base::simd::{LANES, SimdBase, bits, counting, dispatch, first_lanes};
 use crate::index::check_rows;
@@ -54,7 +54,7 @@ impl Searcher for Matrix<'_> {
             |collector, query| {
                 dispatch!(run.level, simd => {
                     collector.begin(query);
-                    typed!(self.distances.values, values => for (part, values) in values[query * len..][..len].chunks(LANES).enumerate() {
+                    any_type!(self.distances.values, values => for (part, values) in values[query * len..][..len].chunks(LANES).enumerate() {
                         // Ranking reads the bits of a key, which -0 would upset.
                         let keys = Float::load_padded(simd, values).abs();
                         let wanted = first_lanes(values.len()) & bits(keys.simd_le(collector.limit()));

@@ -173,11 +173,9 @@ impl<C: Collector> Pass<'_, '_, C> {
     ) -> Result<Option<usize>> {
         let len = BLOCK.min(cell.len - (block - cell.blocks.start) * BLOCK);
         let mut kept = u64::MAX >> (BLOCK - len);
-        if let Some(keeps) = self.scans.filter.keeps
-            && self.active.len() >= FEWEST_TO_FILTER
-        {
+        if !self.scans.filter.keeps_all() && self.active.len() >= FEWEST_TO_FILTER {
             for (lane, row) in self.member.scan.rows(block)[..len].iter().enumerate() {
-                kept ^= u64::from(!keeps(self.member.base + row)) << lane;
+                kept ^= u64::from(!self.scans.filter.keeps(self.member.base + row)) << lane;
             }
         }
         if kept == 0 {

@@ -87,8 +87,9 @@ pub fn cases() -> impl Strategy<Value = Case> {
         (Algorithm::Scan, Split::Auto),
         (Algorithm::Scan, Split::Auto),
     ];
-    let blueprints = (select(rules.to_vec()), select(vec![None, None, Some(1), Some(9)]))
-        .prop_map(|((kind, split), leaf_size)| IndexOptions { algorithm: kind, split, leaf_size });
+    let blueprints = (select(rules.to_vec()), select(vec![None, None, Some(1), Some(9)])).prop_map(
+        |((kind, split), leaf_size)| IndexOptions { split, leaf_size, ..IndexOptions::of(kind) },
+    );
     let sizes = (
         prop_oneof![1..70_usize, 70..400_usize],
         1..40_usize,

@@ -4,6 +4,7 @@
 //! hold in several registers. So each is written once and gives the same bits everywhere.
 
 pub mod bytes;
+pub mod compact;
 pub mod float16;
 pub mod math;
 pub mod rank;

@@ -5,18 +5,33 @@ use super::{Bytes, F64s, LANES, Select, Simd, SimdBase, each, i32x16};
 /// The number of lanes in a vector of ranks. Lists are padded to a multiple of it.
 pub const WIDTH: usize = 16;
 
-/// The upper halves of 16 non-negative floats, which are ordered as the floats are.
+/// An integer that is ordered as the floats are, with -0 just before 0.
+#[inline(always)]
+pub fn ordered_bits(value: f64) -> i64 {
+    flip_if_negative(value.to_bits().cast_signed())
+}
+
+/// The bits of a negative float grow as it falls, so all but the sign are inverted.
+#[inline(always)]
+fn flip_if_negative(bits: i64) -> i64 {
+    bits ^ (bits >> 63 & i64::MAX)
+}
+
+/// The upper halves of the [`ordered_bits`] of 16 floats.
 #[inline(always)]
 pub fn upper_halves<S: Simd>(simd: S, values: &[f64]) -> i32x16<S> {
     let low: i32x16<S> = F64s::from_slice(simd, &values[..LANES]).bitcast();
     let high: i32x16<S> = F64s::from_slice(simd, &values[LANES..WIDTH]).bitcast();
-    low.unzip_high(high)
+    let halves = low.unzip_high(high);
+    halves ^ (halves >> 31 & i32::MAX)
 }
 
 /// The largest float with this upper half.
 #[inline(always)]
 pub fn ceiling(upper_half: i32) -> f64 {
-    f64::from_bits((upper_half as u64) << 32 | u64::from(u32::MAX))
+    f64::from_bits(
+        flip_if_negative(i64::from(upper_half) << 32 | i64::from(u32::MAX)).cast_unsigned(),
+    )
 }
 
 /// `first`, `first + 1` and so on.
@@ -34,9 +49,8 @@ pub fn count_smaller<S: Simd, const N: usize>(
 ) -> [i32x16<S>; N] {
     let mut counts = [i32x16::splat(simd, 0); N];
     for &value in values {
-        // Values are not negative, so the sign of the difference is the comparison.
         let value = i32x16::splat(simd, value);
-        counts = each!(N, i => counts[i] - ((value - vectors[i]) >> 31));
+        counts = each!(N, i => value.simd_lt(vectors[i]).select(counts[i] + 1, counts[i]));
     }
     counts
 }
@@ -49,21 +63,22 @@ pub fn kth_upper_half<S: Simd, const N: usize>(
     len: usize,
     k: usize,
 ) -> i32 {
-    let (zero, last) = (i32x16::splat(simd, 0), i32x16::splat(simd, i32::MAX));
+    let first = i32x16::splat(simd, i32::MIN);
+    let last = i32x16::splat(simd, i32::MAX);
     let halves = each!(N, i => {
         let present = positions(simd, i * WIDTH).simd_lt(len as i32);
         present.select(upper_halves(simd, &values[i * WIDTH..]), last)
     });
     let listed = each!(N, i => halves[i].to_array());
     let ranks = count_smaller(simd, halves, &listed.as_flattened()[..len]);
-    let mut kth = zero;
+    let mut kth = first;
     for (rank, half) in ranks.into_iter().zip(halves) {
-        kth = kth.max(rank.simd_lt(k as i32).select(half, zero));
+        kth = kth.max(rank.simd_lt(k as i32).select(half, first));
     }
     kth.reduce_max()
 }
 
-/// Writes the first `len` of the distinct, non-negative `values` to `sorted` in ascending order.
+/// Writes the first `len` of the distinct `values` to `sorted` in ascending order.
 ///
 /// Both slices are padded to a multiple of `2 * WIDTH`.
 #[inline(always)]

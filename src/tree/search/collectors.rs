@@ -18,7 +18,7 @@ use crate::base::simd::{
     u32x8,
 };
 use crate::metric::{Geometry, Padded, RadiusBound, Scale};
-use crate::query::{Collector, Group, Refiner, Source, offer_copies};
+use crate::query::{Collector, Measurer, Refiner, WholeNode, offer_copies};
 use crate::tree::{BLOCK, Node};
 
 /// The record of the work of a search.
@@ -152,7 +152,7 @@ impl<'a, S: Simd, C: Collector> LaneCollectors<'a, S, C> {
         let mut takers = 0;
         for lane in ones(visit.lanes & bits(far.simd_le(self.limits))) {
             let rows = &tree.rows[tree.nodes[visit.index].slots()];
-            let node = Group { rows, base: tree.base, memo: tree.memos.get(visit.index) };
+            let node = WholeNode { rows, base: tree.base, memo: tree.memos.get(visit.index) };
             let taken = self.collectors[lane].absorb(visit.keys[lane], far[lane], node);
             takers |= u8::from(taken) << lane;
         }
@@ -190,7 +190,7 @@ impl<S: Simd, C: Collector> Visitor<S> for LaneCollectors<'_, S, C> {
                 _ => self.found[lane].keys[0][0],
             };
             let collector = &mut self.collectors[lane];
-            let copies = Group { rows: &tree.rows[slots.clone()], base: tree.base, memo: None };
+            let copies = WholeNode { rows: &tree.rows[slots.clone()], base: tree.base, memo: None };
             let query = packet.queries[lane] as usize;
             offer_copies(simd, collector, key, copies, (&self.forest.filter, query));
             if let Some(refiner) = self.refiners.get_mut(lane) {
@@ -227,7 +227,7 @@ struct SlotMeasurer<'a, S: Simd> {
     point: &'a mut Padded,
 }
 
-impl<P: Simd> Source for SlotMeasurer<'_, P> {
+impl<P: Simd> Measurer for SlotMeasurer<'_, P> {
     #[inline(always)]
     fn position(&self, slot: u32) -> u32 {
         self.tree.position(slot as usize)

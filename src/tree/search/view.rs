@@ -19,7 +19,7 @@ pub struct TreeView<'a> {
     pub base: u32,
     /// The points by row, if the columns do not give the reference distance.
     pub given: Option<Points<'a>>,
-    /// The [`crate::query::Group::memo`] of each node, or nothing.
+    /// The [`crate::query::WholeNode::memo`] of each node, or nothing.
     pub memos: Vec<AtomicU64>,
 }
 

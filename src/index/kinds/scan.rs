@@ -1,0 +1,67 @@
+//! Segments of dense points that are scanned.
+
+use super::Structure;
+use crate::Result;
+use crate::base::points::{Points, Store, fill_rows, with_type};
+use crate::base::pool::Run;
+use crate::index::gather::Choice;
+use crate::index::{Batch, Index, Segment};
+use crate::metric::{Inspector, Metric};
+use crate::query::{Collector, Filter};
+use crate::scan::build::Scan;
+use crate::scan::{Member, Scans};
+
+pub struct ScanSegment {
+    /// By row, in the type that they were given in.
+    pub points: Store,
+    scan: Scan,
+}
+
+impl ScanSegment {
+    /// Checks, copies and indexes `points`.
+    pub fn build(index: &Index, points: Points, run: &Run) -> Result<Self> {
+        let inspector = Inspector::new(index.metric(), points, "X", run);
+        Self::new(points.copy(&|rows| inspector.inspect(rows), run)?, index.metric(), run)
+    }
+
+    /// Indexes points that have been checked.
+    pub fn new(points: Store, metric: &Metric, run: &Run) -> Result<Self> {
+        let scan = Scan::build(points.points(metric.dim()), metric, run)?;
+        Ok(Self { points, scan })
+    }
+
+    fn of(segment: &Segment) -> &Self {
+        let Structure::Scan(scan) = &*segment.structure else {
+            unreachable!("the segments of an index are of one kind")
+        };
+        scan
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.points.bytes().len() + self.scan.bytes()
+    }
+}
+
+pub fn read(index: &Index, choice: &Choice, run: &Run) -> Result<Store> {
+    let dim = index.metric.dim();
+    let points = |part: usize| ScanSegment::of(choice.parts[part].segment).points.points(dim);
+    with_type!(index.scalar_type, T => {
+        fill_rows::<T>(&choice.rows()?, dim, run, &|part, rows, to| points(part).read_rows(rows, to))
+    })
+}
+
+pub fn search<C: Collector>(
+    batch: &Batch,
+    filter: Filter,
+    only: Option<&[u32]>,
+    collector: &C,
+    run: &Run,
+) -> Result<()> {
+    let metric = batch.index.metric();
+    let mut members = Vec::new();
+    for segment in &batch.index.segments {
+        let ScanSegment { points, scan } = ScanSegment::of(segment);
+        members.push(Member { scan, points: points.points(metric.dim()), base: segment.base });
+    }
+    Scans { members: &members, metric, filter }.search(batch.points(), only, collector, run)
+}
