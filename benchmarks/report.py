@@ -40,7 +40,7 @@ def bars(record: Record) -> Iterator[chart.Bar]:
     yield chart.Bar(f"{len(drawn)} jobs drawn at random", mean_ratio(drawn), remark)
     for name, label in chart.CELLS.items():
         if result := record.results.get(name):
-            yield chart.Bar(label, result.ratio, f"against {result.peer}")
+            yield chart.Bar(label, result.ratio, f"against {result.library}")
 
 
 def chart_on(page: Path) -> str:
@@ -54,7 +54,7 @@ def rows(record: Record, heading: str, titles: dict[str, str]) -> Iterator[Row]:
         if results := record.of_table(name):
             mean = f"**{times(mean_ratio(results))}**"
             slowest = worst(results)
-            job = f"{slowest.about}, against {slowest.peer}"
+            job = f"{slowest.about}, against {slowest.library}"
             yield title, len(results), mean, under_twice(results), times(slowest.ratio), job
 
 

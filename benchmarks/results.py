@@ -44,6 +44,11 @@ class Result:
     def ratio(self) -> float:
         return 0.0 if self.fault else self.peer_seconds / self.our_seconds
 
+    @property
+    def library(self) -> str:
+        """A peer's name is its library's, and then perhaps a hyphen and its set-up."""
+        return self.peer.partition("-")[0]
+
     def __str__(self) -> str:
         if self.fault:
             return self.fault
