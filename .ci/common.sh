@@ -6,6 +6,10 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/knnrs-ci
 foreign_targets=(aarch64-unknown-linux-gnu aarch64-apple-darwin x86_64-pc-windows-msvc)
 
+# uv compiles no bytecode. If Python kept none either, each of the tests' many new processes would
+# take seconds longer to import scikit-learn.
+unset PYTHONDONTWRITEBYTECODE
+
 # Cargo locks its target folder, so builds that run beside `scripts/test` share another one.
 side_target=$PWD/target/ci
 
