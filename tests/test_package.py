@@ -25,6 +25,10 @@ def doctests():
     finder = doctest.DocTestFinder()
     # The extension's classes name knnrs as their module, so the finder must not go by that.
     found = finder.find(_knnrs, module=False, globs={})
+    # So do the estimators, though their methods do not.
+    for public in filter(inspect.isclass, PUBLIC.values()):
+        tests = finder.find(public, f"{public.__module__}.{public.__name__}", False, globs={})
+        found += [test for test in tests if "._" not in test.name]
     for name in ["knnrs", *(info.name for info in pkgutil.walk_packages(knnrs.__path__, "knnrs."))]:
         found += finder.find(import_module(name), globs={})
     return list({test.docstring: test for test in found if test.examples}.values())

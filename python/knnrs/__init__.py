@@ -12,7 +12,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ._config import show_config
-from ._files import load
+from ._io import old_pickles as _old_pickles
+from ._io.load import load
 from ._knnrs import BallTree, BruteForce, KDTree, __version__, distance
 
 __all__ = [
@@ -46,46 +47,44 @@ __all__ = [
 # These load on first use: scikit-learn and SciPy take far longer to import than NumPy does.
 _SUBMODULES = ("dask", "plot", "spatial")
 _MODULE_OF = {
-    "Explanation": "_explanation",
-    "KNeighborsClassifier": "_classification",
-    "KNeighborsClassifierCV": "_tuning",
-    "KNeighborsRegressor": "_regression",
-    "KNeighborsRegressorCV": "_tuning",
-    "KNeighborsTransformer": "_graph",
-    "KernelDensity": "_density",
-    "LocalOutlierFactor": "_outliers",
-    "NearestNeighbors": "_unsupervised",
-    "RadiusNeighborsClassifier": "_classification",
-    "RadiusNeighborsRegressor": "_regression",
-    "RadiusNeighborsTransformer": "_graph",
-    "VALID_METRICS": "_metrics",
-    "VALID_METRICS_SPARSE": "_metrics",
-    "kneighbors_graph": "_graph",
+    "Explanation": "_estimators.explanation",
+    "KNeighborsClassifier": "_estimators.classifiers",
+    "KNeighborsClassifierCV": "_cv.estimators",
+    "KNeighborsRegressor": "_estimators.regressors",
+    "KNeighborsRegressorCV": "_cv.estimators",
+    "KNeighborsTransformer": "_estimators.transformers",
+    "KernelDensity": "_estimators.density",
+    "LocalOutlierFactor": "_estimators.outliers",
+    "NearestNeighbors": "_estimators.unsupervised",
+    "RadiusNeighborsClassifier": "_estimators.classifiers",
+    "RadiusNeighborsRegressor": "_estimators.regressors",
+    "RadiusNeighborsTransformer": "_estimators.transformers",
+    "VALID_METRICS": "_search.metrics",
+    "VALID_METRICS_SPARSE": "_search.metrics",
+    "kneighbors_graph": "_estimators.graph",
     "progress": "_progress",
-    "radius_neighbors_graph": "_graph",
-    "sort_graph_by_row_values": "_precomputed",
+    "radius_neighbors_graph": "_estimators.graph",
+    "sort_graph_by_row_values": "_search.graphs",
 }
+
+_old_pickles.install()
 
 if TYPE_CHECKING:
     from . import dask as dask
     from . import plot as plot
     from . import spatial as spatial
-    from ._classification import KNeighborsClassifier, RadiusNeighborsClassifier
-    from ._density import KernelDensity
-    from ._explanation import Explanation
-    from ._graph import (
-        KNeighborsTransformer,
-        RadiusNeighborsTransformer,
-        kneighbors_graph,
-        radius_neighbors_graph,
-    )
-    from ._metrics import VALID_METRICS, VALID_METRICS_SPARSE
-    from ._outliers import LocalOutlierFactor
-    from ._precomputed import sort_graph_by_row_values
+    from ._cv.estimators import KNeighborsClassifierCV, KNeighborsRegressorCV
+    from ._estimators.classifiers import KNeighborsClassifier, RadiusNeighborsClassifier
+    from ._estimators.density import KernelDensity
+    from ._estimators.explanation import Explanation
+    from ._estimators.graph import kneighbors_graph, radius_neighbors_graph
+    from ._estimators.outliers import LocalOutlierFactor
+    from ._estimators.regressors import KNeighborsRegressor, RadiusNeighborsRegressor
+    from ._estimators.transformers import KNeighborsTransformer, RadiusNeighborsTransformer
+    from ._estimators.unsupervised import NearestNeighbors
     from ._progress import progress
-    from ._regression import KNeighborsRegressor, RadiusNeighborsRegressor
-    from ._tuning import KNeighborsClassifierCV, KNeighborsRegressorCV
-    from ._unsupervised import NearestNeighbors
+    from ._search.graphs import sort_graph_by_row_values
+    from ._search.metrics import VALID_METRICS, VALID_METRICS_SPARSE
 else:  # Hidden from type checkers, which would take it to mean that any name exists.
 
     def __getattr__(name: str) -> object:

@@ -1,11 +1,16 @@
 """The values that the estimators' parameters may take, checked at `fit`."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
+from inspect import signature
 from math import inf
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from ._votes.weighting import KERNELS
+from ._warnings import is_ours
 
 
 class ParameterError(ValueError, TypeError):
@@ -29,6 +34,13 @@ class Rule(NamedTuple):
             raise ParameterError(f"{name} must be {self.description}, got {value!r}")
 
 
+@cache
+def defaults_of(kind: type) -> dict[str, Any]:
+    """The parameters that knnrs defines: a user's subclass may have a ``mode`` of its own."""
+    ours = next(base for base in kind.__mro__ if is_ours(base.__module__))
+    return {name: parameter.default for name, parameter in signature(ours).parameters.items()}
+
+
 def one_of(*options: str) -> Rule:
     return Rule(
         lambda value: isinstance(value, str) and value in options, " or ".join(map(repr, options))
@@ -47,16 +59,20 @@ BOOLEAN = Rule(lambda value: isinstance(value, bool | np.bool_), "a boolean")
 CALLABLE = Rule(callable, "a callable")
 MAPPING = Rule(lambda value: isinstance(value, Mapping), "a dict")
 COUNT = number(lambda value: value >= 1, "an integer of at least 1", Integral)
+TEXT = Rule(lambda value: isinstance(value, str), "a name")
+NUMBER = number(lambda value: value >= 0, "a number of at least 0")
 NON_NEGATIVE = number(lambda value: value >= 0, "a number of at least 0")
-POWER = number(lambda value: value > 0, "a number above 0")
+POSITIVE = number(lambda value: value > 0, "a number above 0")
 TOLERANCE = number(lambda value: 0 <= value < inf, "a finite number of at least 0")
-WEIGHTS = one_of("uniform", "distance") | CALLABLE | NONE
+BANDWIDTH = POSITIVE | NONE
+WEIGHTS = one_of("uniform", "distance", *KERNELS) | CALLABLE | NONE
 TIE_BREAK = one_of("smallest", "nearest")
 MODE = one_of("connectivity", "distance")
 
 # An estimator is checked against those rules for which it has a parameter.
 RULES: Mapping[str, Rule] = {
     "algorithm": one_of("auto", "kd_tree", "ball_tree", "brute"),
+    "bandwidth": BANDWIDTH,
     "class_weight": one_of("balanced")
     | MAPPING
     | Rule(
@@ -69,7 +85,7 @@ RULES: Mapping[str, Rule] = {
     "mode": MODE,
     "n_jobs": number(lambda value: value != 0, "an integer other than 0", Integral) | NONE,
     "n_neighbors": COUNT | NONE,
-    "p": POWER | NONE,
+    "p": POSITIVE | NONE,
     "radius": NON_NEGATIVE | NONE,
     "tie_break": TIE_BREAK,
     "weights": WEIGHTS,

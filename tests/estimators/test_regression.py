@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import r2_score
 
-from knnrs import KNeighborsRegressor, RadiusNeighborsRegressor, _supervised
+from knnrs import KNeighborsRegressor, RadiusNeighborsRegressor, _blocks
 
 from . import naive
 from .naive import REGRESSORS, labels, lattice, make
@@ -64,7 +64,7 @@ def test_a_radius_search_in_blocks_gives_the_same_answers(monkeypatch, weights):
     model = RadiusNeighborsRegressor(2, weights=weights).fit(X, Y)
     queries = np.tile(Q, (6, 1))
     expected = model.predict(queries)
-    monkeypatch.setattr(_supervised, "BLOCK_SIZE", 1000)
+    monkeypatch.setattr(_blocks, "BLOCK_SIZE", 1000)
     assert_allclose(model.predict(queries), expected, atol=1e-12)
     queries[300, 1] = np.nan
     with pytest.raises(ValueError, match="row 300"):

@@ -14,7 +14,7 @@ from knnrs import (
     KNeighborsTransformer,
     NearestNeighbors,
     RadiusNeighborsTransformer,
-    _search,
+    _blocks,
     kneighbors_graph,
     radius_neighbors_graph,
     sort_graph_by_row_values,
@@ -58,7 +58,7 @@ each_form = pytest.mark.parametrize(("metric", "points", "queries"), FORMS.value
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(_search, "BLOCK_SIZE", 8)
+    monkeypatch.setattr(_blocks, "BLOCK_SIZE", 8)
 
 
 def flat(graph):

@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import knnrs
 
-from .naive import ESTIMATORS, answer, labels, make
+from .naive import ESTIMATORS, SUPERVISED, answer, labels, make
 
 RANDOM = np.random.default_rng(0)
 X, Q = RANDOM.random((200, 4)), RANDOM.random((40, 4))
@@ -59,7 +59,7 @@ def test_the_conventions_of_estimators(estimator, check):
     [*ESTIMATORS, knnrs.kneighbors_graph, knnrs.radius_neighbors_graph],
 )
 def test_the_same_parameters_and_defaults(ours):
-    additions = {"class_weight", "tie_break"}
+    additions = {"class_weight", "tie_break"} | ({"bandwidth"} if ours in SUPERVISED else set())
 
     def parameters(function):
         return [

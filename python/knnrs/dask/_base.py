@@ -13,12 +13,14 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 from numpy.typing import NDArray
 
-from .._dense import DenseSearch
-from .._estimator import Estimator, all_or_nothing
+from .._estimators.base import Estimator
+from .._estimators.columns import read_queries
+from .._estimators.decorators import all_or_nothing
 from .._knnrs import fold_moments, params_from_moments
-from .._metrics import Metric, resolve_metric
 from .._parameters import COUNT
-from .._voting import Floats
+from .._rows import Floats
+from .._search.dense import DenseSearch
+from .._search.metrics import Metric, resolve_metric
 from ._arrays import as_one_chunk, by_rows, in_chunks, is_lazy, outline
 from ._chunks import Chunks, on_each_worker, require_alive
 from ._graph import LazyNeighbors
@@ -27,7 +29,7 @@ from ._shard import Shard
 # From a chunk of y and of sample_weight to the targets and row weights that its shard holds.
 Prepare: TypeAlias = Callable[..., tuple[NDArray[Any] | None, Floats | None]]
 
-_PARAMETER_FROM_DATA = {"seuclidean": "V", "mahalanobis": "VI"}
+_TAKE_V_OR_VI = ("seuclidean", "mahalanobis")
 
 # Queries that come unchunked are cut into blocks of about this many numbers: enough work to
 # hide the cost of a task, and enough tasks to share. A large k makes them smaller still.
@@ -105,6 +107,9 @@ class Sharded(Estimator):
         """Raise a `TypeError`: the shards belong to the cluster, and fit in no one file."""
         raise TypeError("cannot save a Dask estimator, whose index the workers hold")
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__.copy()
+
     @property
     def _threads_per_task(self) -> int:
         # Dask already runs a task on each of a worker's threads.
@@ -146,7 +151,7 @@ class Sharded(Estimator):
     def _shared_metric(self, X: da.Array) -> tuple[Metric, dict[str, Any]]:
         """The metric, with any parameter that it takes from the data taken from all of it."""
         metric, params = resolve_metric(self.metric, self.p, self.metric_params)
-        if metric in _PARAMETER_FROM_DATA and params.get(_PARAMETER_FROM_DATA[metric]) is None:
+        if metric in _TAKE_V_OR_VI and params.get("V") is None and params.get("VI") is None:
             moments = Chunks(X.chunks[0], X).fold(partial(_add_moments, metric))
             params |= params_from_moments(metric, moments)
         return metric, params
@@ -179,9 +184,9 @@ class Sharded(Estimator):
             ]
             return by_rows(da.concatenate([points.rechunk(chunks) for points in stored]))
         if not is_lazy(X, "X"):
-            return in_chunks(self._check_queries(X), chunks)
+            return in_chunks(read_queries(self, X), chunks)
         queries = by_rows(X)
-        self._check_queries(outline(queries)[:1])
+        read_queries(self, outline(queries)[:1])
         return queries
 
 

@@ -12,10 +12,13 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from .._classifier_base import ClassWeight
-from .._metrics import Metric
-from .._targets import Labels, as_sample_weight, times_class_factors, weigh_classes
-from .._voting import Floats, Weighting, probabilities, winners
+from .._rows import Floats
+from .._search.metrics import Metric
+from .._votes.classes import encode, join_labels
+from .._votes.growing import Growing
+from .._votes.labels import ClassWeight, Labels, weigh_classes
+from .._votes.targets import as_sample_weight
+from .._votes.weighting import Weights
 from ._base import Prepare
 from ._chunks import Chunks
 from ._shard import Neighbors
@@ -56,7 +59,7 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
         self,
         n_neighbors: int = 5,
         *,
-        weights: Weighting = "uniform",
+        weights: Weights = "uniform",
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float | None = 2,
@@ -84,7 +87,7 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
         Dask array of shape (n_queries,) or (n_queries, n_outputs)
         """
         found = self._nearest(X, None, with_targets=True)
-        elect = partial(_elect, self._classes, self.weights, self.tie_break)
+        elect = partial(_elect, _without_rows(self._classes), self.weights, self.tie_break)
         outputs = found.array(elect, (len(self._classes),), self._classes[0].dtype)
         return outputs if self.outputs_2d_ else outputs[:, 0]
 
@@ -102,15 +105,16 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
             The columns follow ``classes_``.
         """
         found = self._nearest(X, None, with_targets=True)
+        labels = _without_rows(self._classes)
         shares = [
-            found.array(partial(_share, output, count, self.weights), (count,), np.float64)
+            found.array(partial(_share, labels, output, self.weights), (count,), np.float64)
             for output, count in enumerate(map(len, self._classes))
         ]
         return shares if self.outputs_2d_ else shares[0]
 
     def _study_targets(self, sizes: tuple[int, ...], y: Any, sample_weight: Any) -> Prepare:
         seen = zip(*Chunks(sizes, y).gather(_classes_in), strict=True)
-        classes = self._classes = [Labels.encode(np.concatenate(parts)).classes for parts in seen]
+        classes = self._classes = [encode(join_labels(*parts))[0] for parts in seen]
         self.outputs_2d_ = len(classes) > 1
         self.classes_ = classes if self.outputs_2d_ else classes[0]
         factors = None
@@ -130,47 +134,39 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
         return float(right.sum() / weight.sum())
 
 
-def _labels_in(y: NDArray[Any]) -> list[Labels]:
-    return [Labels.encode(column) for column in y.reshape(len(y), -1).T]
+def _labels_in(y: NDArray[Any], sample_weight: Any = None) -> Labels:
+    flat = y.ravel() if y.shape[1:] == (1,) else y
+    return Labels.of(flat, as_sample_weight(sample_weight, len(y)))
 
 
 def _classes_in(y: NDArray[Any]) -> _Classes:
-    return [labels.classes for labels in _labels_in(y)]
+    return _labels_in(y).classes
 
 
-def _among(classes: _Classes, y: NDArray[Any]) -> list[Labels]:
-    return list(map(Labels.with_classes, _labels_in(y), classes))
+def _without_rows(classes: _Classes) -> Labels:
+    return Labels(classes, Growing(np.empty((0, len(classes)), np.uint8)), None)
 
 
 def _add_counts(
     classes: _Classes, counts: list[Floats] | None, y: NDArray[Any], sample_weight: Any
 ) -> list[Floats]:
-    weights = as_sample_weight(sample_weight, len(y))
+    labels = _labels_in(y, sample_weight).with_classes(classes)
     totals = deepcopy(counts) or [np.zeros(len(some)) for some in classes]
-    for total, labels in zip(totals, _among(classes, y), strict=True):
-        np.add.at(total, labels.codes.array, 1.0 if weights is None else weights)
+    for total, codes in zip(totals, labels.encoded.T, strict=True):
+        np.add.at(total, codes, 1.0 if labels.sample_weight is None else labels.sample_weight)
     return totals
 
 
 def _as_codes(
     classes: _Classes, factors: list[Floats] | None, y: NDArray[Any], sample_weight: Any
 ) -> tuple[NDArray[Any], Floats | None]:
-    outputs = _among(classes, y)
-    codes = np.column_stack([labels.codes.array for labels in outputs])
-    return codes, times_class_factors(as_sample_weight(sample_weight, len(y)), factors, outputs)
+    labels = _labels_in(y, sample_weight).with_classes(classes).with_class_factors(factors)
+    return labels.encoded, labels.row_weights
 
 
-def _elect(
-    classes: _Classes, weighting: Weighting, tie_break: str, found: Neighbors
-) -> NDArray[Any]:
-    votes = found.votes(weighting)
-    return np.column_stack(
-        [
-            some.take(winners(found.targets[..., output], votes, len(some), tie_break))
-            for output, some in enumerate(classes)
-        ]
-    )
+def _elect(labels: Labels, weights: Weights, tie_break: str, found: Neighbors) -> NDArray[Any]:
+    return np.column_stack(labels.elect(found.votes(weights), tie_break))
 
 
-def _share(output: int, n_classes: int, weighting: Weighting, found: Neighbors) -> Floats:
-    return probabilities(found.targets[..., output], found.votes(weighting), n_classes)
+def _share(labels: Labels, output: int, weights: Weights, found: Neighbors) -> Floats:
+    return labels.shares(found.votes(weights))[output]

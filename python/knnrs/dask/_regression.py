@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
-from .._metrics import Metric
-from .._targets import as_numbers, as_sample_weight
-from .._voting import Floats, Weighting, means, spreads
+from .._rows import Floats
+from .._search.metrics import Metric
+from .._votes.targets import as_numbers, as_sample_weight
+from .._votes.values import Values
+from .._votes.weighting import Weights
 from ._base import Prepare
 from ._shard import Neighbors
 from ._supervised import Supervised
@@ -42,7 +44,7 @@ class KNeighborsRegressor(RegressorMixin, Supervised):
         self,
         n_neighbors: int = 5,
         *,
-        weights: Weighting = "uniform",
+        weights: Weights = "uniform",
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float | None = 2,
@@ -102,10 +104,9 @@ def _as_floats(y: Any, sample_weight: Any) -> tuple[Floats, Floats | None]:
     return as_numbers(y, "y"), as_sample_weight(sample_weight, len(y))
 
 
-def _mean(weighting: Weighting, found: Neighbors) -> Floats:
-    return means(found.targets, found.votes(weighting))
+def _mean(weighting: Weights, found: Neighbors) -> Floats:
+    return Values.mean(found.votes(weighting))
 
 
-def _spread(weighting: Weighting, found: Neighbors) -> Floats:
-    votes = found.votes(weighting)
-    return spreads(found.targets, votes, means(found.targets, votes))
+def _spread(weighting: Weights, found: Neighbors) -> Floats:
+    return Values.mean_and_spread(found.votes(weighting))[1]

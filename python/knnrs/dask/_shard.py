@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dense import DenseSearch
+from .._io.old_pickles import upgrade_search
 from .._knnrs import nearest_in_rows
-from .._search import counting_from
-from .._voting import Floats, Ints, Weighting, vote_weights
+from .._rows import Floats, Ints, counting_from
+from .._search.base import places_of_others
+from .._search.dense import DenseSearch
+from .._votes.layout import Votes
+from .._votes.weighting import Weighting, Weights
 
 
 class Neighbors(NamedTuple):
@@ -33,8 +36,9 @@ class Neighbors(NamedTuple):
             for values in self
         )
 
-    def votes(self, weighting: Weighting) -> Floats | None:
-        return vote_weights(self.distances, weighting, self.factors)
+    def votes(self, weights: Weights) -> Votes:
+        k = self.rows.shape[1]
+        return Votes(self.targets, Weighting(weights).of_nearest(self.distances, k, self.factors))
 
 
 class Shard:
@@ -51,6 +55,9 @@ class Shard:
         self.first_row = first_row
         self.targets = targets
         self.weights = weights
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, search=upgrade_search(state["search"]))
 
     def __sizeof__(self) -> int:
         """Dask reads this to bring queries to a shard, not the reverse, and to spill in time."""
@@ -84,10 +91,7 @@ def merge(k: int, *parts: Neighbors) -> Neighbors:
 
 def without_self(found: Neighbors, first_row: int) -> Neighbors:
     """Drop each query's own row or, if its copies crowded that out, its farthest neighbour."""
-    n_queries, width = found.rows.shape
-    own_rows = np.arange(first_row, first_row + n_queries)
-    from_self_on = np.logical_or.accumulate(found.rows == own_rows[:, None], axis=1)
-    return found.select(np.arange(width - 1) + from_self_on[:, :-1])
+    return found.select(places_of_others(found.rows, first_row))
 
 
 def at_rows(first_row: int, function: Callable[..., Any], *arguments: Any) -> Any:

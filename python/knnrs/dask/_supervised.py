@@ -11,9 +11,11 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from .._estimator import all_or_nothing
-from .._targets import as_sample_weight, as_targets
-from .._voting import Floats, Weighting
+from .._estimators.decorators import all_or_nothing
+from .._parameters import CALLABLE, NONE, RULES, one_of
+from .._rows import Floats
+from .._votes.targets import as_sample_weight, as_targets
+from .._votes.weighting import Weights
 from ._arrays import by_rows, is_lazy, outline
 from ._base import Prepare, Sharded
 from ._chunks import Chunks
@@ -22,7 +24,9 @@ from ._chunks import Chunks
 class Supervised(Sharded, ABC):
     """A sharded estimator whose training rows each have a target and a weight."""
 
-    weights: Weighting
+    _rules = {**RULES, "weights": one_of("uniform", "distance") | CALLABLE | NONE}  # noqa: RUF012
+
+    weights: Weights
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

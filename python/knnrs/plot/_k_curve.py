@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from .._tuning import KNeighborsClassifierCV, KNeighborsRegressorCV
+from .._cv.estimators import KNeighborsClassifierCV, KNeighborsRegressorCV
 from . import _style
 
 

@@ -1,0 +1,56 @@
+"""Decorators of the estimators' methods."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import wraps
+from inspect import Parameter, signature
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sklearn.utils import metaestimators
+
+_Model = TypeVar("_Model")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+_Arguments = ParamSpec("_Arguments")
+
+
+def available_if(check: Callable[[Any], bool]) -> Callable[[_Method], _Method]:
+    """scikit-learn's decorator, with types that keep the method's signature."""
+    decorator: Callable[[_Method], _Method] = metaestimators.available_if(check)
+    return decorator
+
+
+def all_or_nothing(
+    fit: Callable[Concatenate[_Model, _Arguments], _Model],
+) -> Callable[Concatenate[_Model, _Arguments], _Model]:
+    """Run `fit` on a shallow copy, and adopt the result in one step if it succeeds.
+
+    `fit` must therefore replace the fitted attributes, never change them in place.
+    """
+
+    @wraps(fit)
+    def wrapper(self: _Model, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Model:
+        draft = copy(self)
+        fit(draft, *args, **kwargs)
+        self.__dict__ = draft.__dict__
+        return self
+
+    return wrapper
+
+
+def hide_sample_weight(fit: _Method) -> _Method:
+    """Leave `sample_weight` out of the signature that `inspect` shows. It can still be passed.
+
+    Tools such as ``BaggingClassifier`` take it there to mean that a weight of 2 is two copies of a
+    row. Ours multiplies one vote, so they must make the copies, as they do for scikit-learn's
+    class. The class should also set ``__metadata_request__fit = {"sample_weight": False}``.
+    """
+    whole = signature(fit)
+    shown: list[Parameter] = []
+    for place, parameter in enumerate(whole.parameters.values()):
+        # What follows the hidden parameter cannot be passed at the position that it seems to have.
+        if len(shown) < place and parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+            shown.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+        elif parameter.name != "sample_weight":
+            shown.append(parameter)
+    vars(fit)["__signature__"] = whole.replace(parameters=shown)
+    return fit

@@ -1,0 +1,55 @@
+"""Checking and saving a matrix that no index holds: an array, or a SciPy CSR matrix."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from .._io.require import require, require_array
+from .._rows import Flags, bad_row, require_each
+
+# How far below 0 a user's distance may be by rounding, and still count as 0.
+ROUNDING = 1e-6
+
+
+def float_type(X: Any) -> type[np.floating[Any]]:
+    """The type in which to keep `X`: float32 stays, and all else widens."""
+    return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def stored_values(X: Any) -> Any:
+    return X.data if issparse(X) else X
+
+
+def require_values(X: Any, valid: Flags, complaint: str) -> None:
+    """Name the first row with a bad value, given a flag for each of the `stored_values`."""
+    if issparse(X) and not valid.all():
+        raise bad_row(complaint, X.indptr.searchsorted(valid.argmin(), side="right") - 1)
+    require_each(valid, complaint)
+
+
+def require_finite(X: Any) -> None:
+    require_values(X, np.isfinite(stored_values(X)), "X contains NaN or infinity")
+
+
+def matrix_state(X: Any) -> Any:
+    """`X` as plain data."""
+    if not issparse(X):
+        return X
+    shape = list(map(int, X.shape))
+    return {"shape": shape, "data": X.data, "indices": X.indices, "indptr": X.indptr}
+
+
+def matrix_from_state(state: Any) -> Any:
+    """The inverse of `matrix_state`, for a file's contents, which may be nonsense."""
+    if not isinstance(state, dict):
+        require(np.ndim(state) == 2, "a matrix of training data")
+        return require_array(state, "f", np.shape(state), "training data")
+    n_rows, n_columns = state["shape"]
+    n_stored = len(state["data"])
+    data = require_array(state["data"], "f", (n_stored,), "sparse values")
+    indices = require_array(state["indices"], "i", (n_stored,), "sparse columns")
+    indptr = require_array(state["indptr"], "i", (n_rows + 1,), "sparse row offsets")
+    require((indptr[:-1] <= indptr[1:]).all() and indptr[-1] == n_stored, "ascending row offsets")
+    require(((indices >= 0) & (indices < n_columns)).all(), "sparse columns within the shape")
+    return csr_array((data, indices, indptr), shape=(n_rows, n_columns))

@@ -1,0 +1,109 @@
+"""From an estimator's `metric`, `p` and `metric_params` to the metric that an index takes."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from math import inf
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import DistanceMetric
+
+from .._knnrs import BallTree, BruteForce, KDTree, SparseScan
+from .._parameters import POSITIVE, ParameterError
+from .._warnings import warn
+
+Metric: TypeAlias = str | Callable[..., float]
+
+#: The names of the metrics that each algorithm takes.
+VALID_METRICS = {
+    "ball_tree": list(BallTree.valid_metrics),
+    "kd_tree": list(KDTree.valid_metrics),
+    "brute": sorted({*BruteForce.valid_metrics, "precomputed"}),
+}
+
+#: The same for SciPy sparse input.
+VALID_METRICS_SPARSE = {
+    "ball_tree": [],
+    "kd_tree": [],
+    "brute": sorted({*SparseScan.valid_metrics, "cityblock", "l1", "l2", "precomputed"}),
+}
+
+#: The metrics under which NaN is a missing value, and no error.
+METRICS_WITH_GAPS = ("nan_euclidean",)
+
+_NAMED_POSITIVES = {1: "manhattan", 2: "euclidean", inf: "chebyshev"}
+_PARAMETERLESS = ("euclidean", "manhattan", "chebyshev", "haversine", "hamming", "canberra")
+
+
+def resolve_metric(
+    metric: object, p: float | None, metric_params: Mapping[str, Any] | None
+) -> tuple[Metric, dict[str, Any]]:
+    """The values of ``effective_metric_`` and ``effective_metric_params_``."""
+    params = dict(metric_params or {})
+    if isinstance(metric, DistanceMetric):
+        return _from_distance_metric(metric), {}
+    if callable(metric):
+        return metric, params
+    if not isinstance(metric, str):
+        raise ParameterError(f"metric must be a name or a callable, got {metric!r}")
+    if metric not in ("minkowski", "p"):
+        return metric, params
+
+    if "p" in params and p is not None:
+        message = "p is also in metric_params, so the parameter p itself is ignored"
+        warn(message, SyntaxWarning)
+    p = params.pop("p", 2 if p is None else p)
+    w = params.pop("w", None)
+    POSITIVE.check("p", p)
+    if w is None and p in _NAMED_POSITIVES:
+        return _NAMED_POSITIVES[p], params
+    return "minkowski", {**params, "p": p, "w": w}
+
+
+def index_arguments(params: Mapping[str, Any]) -> dict[str, Any]:
+    """``effective_metric_params_`` without the ``w=None`` that scikit-learn shows there."""
+    return {name: value for name, value in params.items() if name != "w" or value is not None}
+
+
+def agrees_with(
+    metric: Metric,
+    params: dict[str, Any],
+    fitted: Metric,
+    fitted_params: dict[str, Any],
+    width: int,
+) -> bool:
+    """Whether a metric is the fitted one, under any name. It need not repeat every parameter."""
+    if metric == fitted and same_values({**fitted_params, **params}, fitted_params):
+        return True
+    if metric == fitted and "V" not in params:
+        params = {**fitted_params, **params}
+    try:
+        # An index gives each metric one name, and its parameters one form.
+        ours = BruteForce(np.zeros((1, width)), metric, **index_arguments(params))
+        theirs = BruteForce(np.zeros((1, width)), fitted, **_without_covariance(fitted_params))
+    except (TypeError, ValueError):
+        return False
+    return ours.metric == theirs.metric and same_values(ours.metric_params, theirs.metric_params)
+
+
+def same_values(ours: Any, theirs: Any) -> bool:
+    """Whether two parameters are equal. They may be arrays, or dicts of arrays."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        return ours.keys() == theirs.keys() and all(same_values(ours[k], theirs[k]) for k in ours)
+    return ours is theirs or np.array_equal(ours, theirs)
+
+
+def _without_covariance(params: dict[str, Any]) -> dict[str, Any]:
+    given = index_arguments(params)
+    return {name: value for name, value in given.items() if name != "V" or "VI" not in given}
+
+
+def _from_distance_metric(metric: DistanceMetric) -> Metric:
+    """Such an object does not publish its parameters, so one that has any must be called."""
+    name = type(metric).__name__.lower().partition("distance")[0]
+    return name if name in _PARAMETERLESS else partial(_call_pairwise, metric)
+
+
+def _call_pairwise(metric: DistanceMetric, x: NDArray[Any], y: NDArray[Any]) -> float:
+    return float(metric.pairwise(x.reshape(1, -1), y.reshape(1, -1))[0, 0])
