@@ -74,27 +74,31 @@ pub fn map(file: &File) -> Result<Mmap> {
 /// Whatever holds the bytes of a file, aligned for any array.
 pub type FileBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
-/// Bytes on the heap that are aligned for any array.
+/// Bytes on the heap that start on a cache line, as those of a mapped file do.
 pub struct Aligned {
-    words: Vec<u64>,
-    len: usize,
+    bytes: Vec<u8>,
+    used: Range<usize>,
 }
 
 impl Aligned {
     pub fn zeroed(len: usize) -> Result<Self> {
-        Ok(Self { words: zeroed(len.div_ceil(size_of::<u64>()))?, len })
+        const CACHE_LINE: usize = 64;
+        // Asking the allocator for the alignment would make it write all the zeros at once.
+        let bytes = zeroed::<u8>(len.saturating_add(CACHE_LINE))?;
+        let start = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        Ok(Self { bytes, used: start..start + len })
     }
 }
 
 impl AsRef<[u8]> for Aligned {
     fn as_ref(&self) -> &[u8] {
-        &self.words.as_bytes()[..self.len]
+        &self.bytes[self.used.clone()]
     }
 }
 
 impl AsMut<[u8]> for Aligned {
     fn as_mut(&mut self) -> &mut [u8] {
-        &mut self.words.as_mut_bytes()[..self.len]
+        &mut self.bytes[self.used.clone()]
     }
 }
 
@@ -124,5 +128,12 @@ impl<T: Plain> Deref for Buffer<T> {
 impl<T> From<Vec<T>> for Buffer<T> {
     fn from(values: Vec<T>) -> Self {
         Self::Owned(values)
+    }
+}
+
+impl From<Aligned> for Buffer<u8> {
+    fn from(bytes: Aligned) -> Self {
+        let len = bytes.used.len();
+        Self::InFile(Arc::new(bytes), 0..len, PhantomData)
     }
 }

@@ -115,6 +115,12 @@ impl Kth {
         key >= self.key && position > self.position
     }
 
+    /// `limit`, lowered to what a point at `position` or later has to be within.
+    #[inline(always)]
+    pub fn limit_from(self, position: u32, limit: f64) -> f64 {
+        if position > self.position { limit.min(self.key.next_down()) } else { limit }
+    }
+
     /// The lanes that it [beats](Kth::beats).
     #[inline(always)]
     pub fn beaten<S: Simd>(self, keys: F64s<S>, positions: u32x8<S>) -> u8 {

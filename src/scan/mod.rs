@@ -3,6 +3,7 @@
 //! A *tile* of queries passes over the points together, so that each block is fetched once for
 //! all of them. Working memory grows with the tile, never with queries times points.
 
+pub mod bits;
 pub mod build;
 pub mod matrix;
 mod plain;

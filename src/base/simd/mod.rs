@@ -7,6 +7,7 @@ pub mod bytes;
 pub mod compact;
 pub mod float16;
 pub mod math;
+pub mod popcount;
 pub mod rank;
 
 use std::sync::LazyLock;
