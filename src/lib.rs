@@ -57,5 +57,5 @@ pub use metric::{
 };
 pub use query::{Kernel, Listing, Neighbourhoods, Neighbours, PerQuery, Smoothing};
 pub use scan::matrix::nearest_in_rows;
-pub use scan::sparse::{SparseRows, SparseScan};
+pub use scan::sparse::{LoneScan as SparseScan, SparseColumns, SparseRows};
 pub use tree::Split;

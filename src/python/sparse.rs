@@ -9,15 +9,27 @@ use super::call::Call;
 use super::coordinates::{Coordinates, Missing};
 use super::export::{Flat, export_flat, export_nearest};
 use super::{Object, filters, metrics};
-use crate::{Listing, SparseRows};
+use crate::{Listing, SparseColumns, SparseRows};
 
 /// Copies a CSR matrix.
 fn sparse_rows(matrix: &Object) -> PyResult<SparseRows> {
     let offsets = Dense::integers(&matrix.getattr("indptr")?, "X")?;
-    let columns = Dense::integers(&matrix.getattr("indices")?, "X")?;
+    let indices = matrix.getattr("indices")?;
+    let narrow = Dense::<i32>::if_ready(&indices);
+    let wide;
+    let columns = match &narrow {
+        Some(narrow) => SparseColumns::I32(narrow.values()),
+        None => {
+            wide = Dense::integers(&indices, "X")?;
+            SparseColumns::I64(wide.values())
+        }
+    };
     let values = Coordinates::new(&matrix.getattr("data")?, Missing::Refused)?;
     let (_, dim) = matrix.getattr("shape")?.extract::<(usize, usize)>()?;
-    Ok(SparseRows::new(offsets.values(), columns.values(), values.floats(), dim)?)
+    let offsets = offsets.values();
+    let values = values.points().values;
+    Call::new(matrix.py(), "build", None)
+        .run(|run| SparseRows::new(offsets, columns, values, dim, run))
 }
 
 /// An index of the rows of a CSR matrix with sorted indices and no repeated entry.
@@ -33,7 +45,7 @@ impl SparseScan {
             Err(PyValueError::new_err(format!("metric {metric} is not valid for sparse input")))
         };
         let kind = metrics::formula(py, Some(metric), None, &refuse)?;
-        let call = Call::new(py, "build", Some(1));
+        let call = Call::new(py, "build", None);
         call.run(|run| crate::SparseScan::build(rows, kind, run)).map(Self)
     }
 

@@ -2,8 +2,10 @@
 //!
 //! None of them can change an answer, only the time and the memory that it takes.
 
+pub mod bits;
 pub mod calls;
 pub mod index;
 pub mod metric;
 pub mod scan;
+pub mod sparse;
 pub mod tree;

@@ -1,249 +1,106 @@
 //! The scan of sparse points, through an inverted index.
 //!
-//! In the Euclidean and the Manhattan norm, the key of `q - x` is `key(q) + key(x)` less an
-//! *overlap* to which only the columns that both have contribute. Each of the three sums has a
-//! rounding error under `(terms + 4) eps (key(q) + key(x))`. Taking that off gives a lower bound,
-//! and the reference distance decides among the points that it leaves.
+//! Each distance that it takes follows from the norms of two points and their *overlap*, a sum to
+//! which only the columns that both have contribute. A query sums its overlaps in `f32` from the
+//! lists of its columns, as a text search engine does a term at a time. That bounds each distance
+//! from both sides, and the reference distance decides among the few rows that are left. So the
+//! answers have the bits that an index of the dense points gives.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `rows`, `embed` | The points as given, and the coordinates in which they overlap |
+//! | `postings`, `common` | The lists of the columns, and the common columns whole |
+//! | `search`, `overlaps` | A query's way through the blocks of rows, and its sums in one |
+//! | `bounds`, `shortlist`, `measure` | From sums to bounds, to candidates, to distances |
 
+mod alone;
+mod bounds;
+mod common;
+mod embed;
+mod measure;
+mod overlaps;
 mod postings;
 mod rows;
+mod search;
+mod shortlist;
+#[cfg(test)]
+mod tests;
 
+pub use alone::LoneScan;
+use common::{CommonColumns, STRIP, Strip};
+use embed::Embedding;
 use postings::Postings;
-pub use rows::SparseRows;
-use rows::{Entry, Packer};
+pub use rows::{SparseColumns, SparseRows};
+pub use search::{SparseSearch, SparseSegment};
 
 use crate::Result;
 use crate::base::error::ensure;
 use crate::base::memory;
 use crate::base::pool::Run;
-use crate::base::simd::{
-    F64s, LANES, Simd, SimdBase, bits, counting, dispatch, first_lanes, one_by_one, prefetch,
-};
-use crate::metric::{MOST_COLUMNS, Metric, MetricKind, Norm, Scale};
-use crate::query::answer::{self, Listing, Neighbourhoods, Neighbours, Searcher};
-use crate::query::{Collector, Filter, PerQuery, Refiner, Source, search_each};
+use crate::metric::{Metric, SparseSum};
+use crate::tuning::sparse::BLOCK;
 
-/// An index of sparse points. It gives the bits that an index of the dense points gives.
+/// What a sum of products starts from, and what a common column holds for a row that lacks it.
+///
+/// Only -0 and -0 add up to -0. Terms that cancel give +0, and no product underflows. So a sum that
+/// is still -0 proves that the row shares no column with the query.
+const UNTOUCHED: f32 = -0.0;
+
+/// Sparse points, ready to be scanned. Files hold only the rows, since the rest is quick to make.
 pub struct SparseScan {
-    metric: Metric,
-    norm: Norm,
     rows: SparseRows,
-    /// The key of each row, padded to whole vectors.
-    keys: Vec<f64>,
+    embedding: Embedding,
     postings: Postings,
-    longest_row: usize,
+    common: CommonColumns,
+    /// The quantised size of each row. Empty if the metric's distances do not depend on it.
+    sizes: Vec<Strip>,
+    /// The smallest norm in each block.
+    smallest_norms: Vec<f64>,
 }
 
 impl SparseScan {
-    /// The metrics that it takes.
-    pub const METRICS: [MetricKind; 4] =
-        [MetricKind::Euclidean, MetricKind::Sqeuclidean, MetricKind::Manhattan, MetricKind::Cosine];
-
     /// Indexes `rows`.
-    pub fn build(mut rows: SparseRows, formula: MetricKind, run: &Run) -> Result<Self> {
-        ensure!(!rows.is_empty(), "X has no rows, and needs at least 1");
-        let metric = Metric::new(formula, rows.dim.min(MOST_COLUMNS))?;
-        let name = metric.kind().name();
+    pub fn build(rows: SparseRows, metric: &Metric, run: &Run) -> Result<Self> {
         ensure!(
-            Self::METRICS.iter().any(|formula| formula.name() == name),
-            "metric {name} is not valid for sparse input"
+            metric.sparse().is_some(),
+            "metric {} is not valid for sparse input",
+            metric.name()
         );
-        prepare(&metric, &mut rows, run);
-        let norm = metric.space().map_or(Norm::Euclidean, |space| space.norm);
-
-        let mut keys = memory::zeroed(rows.len().next_multiple_of(LANES))?;
-        (0..rows.len()).for_each(|row| keys[row] = key_of(norm, rows.row(row)));
-        let postings = Postings::new(&rows)?;
-        let longest_row = (0..rows.len()).map(|row| rows.row(row).len()).max().unwrap_or(0);
-        Ok(Self { metric, norm, rows, keys, postings, longest_row })
+        let embedding = Embedding::new(sum_of(metric), &rows)?;
+        let postings = Postings::build(&rows, &embedding, run)?;
+        let common = CommonColumns::build(&postings, rows.len(), embedding.term(), run)?;
+        let sizes = sizes(&postings, &embedding)?;
+        let blocks = postings.norms.chunks(BLOCK);
+        let smallest_norms =
+            blocks.map(|norms| norms.iter().copied().fold(f64::INFINITY, f64::min));
+        let smallest_norms = memory::collect(smallest_norms.len(), smallest_norms)?;
+        Ok(Self { rows, embedding, postings, common, sizes, smallest_norms })
     }
 
-    /// The number of points.
-    #[expect(clippy::len_without_is_empty, reason = "it is never empty")]
-    pub fn len(&self) -> usize {
-        self.rows.len()
+    /// The points as they were given.
+    pub fn rows(&self) -> &SparseRows {
+        &self.rows
     }
 
-    /// As [`crate::Index::nearest`]. `None` stands for the stored points.
-    pub fn nearest(
-        &self,
-        queries: Option<SparseRows>,
-        k: usize,
-        mask: Option<&[u8]>,
-        run: &Run,
-    ) -> Result<Neighbours> {
-        answer::check_k(k, self.len(), queries.is_none())?;
-        self.ask(queries, mask, run, |search| answer::nearest(search, k, PerQuery::UNBOUNDED, run))
-    }
-
-    /// As [`crate::Index::within`].
-    pub fn within(
-        &self,
-        queries: Option<SparseRows>,
-        (radii, listing): (PerQuery, Listing),
-        mask: Option<&[u8]>,
-        run: &Run,
-    ) -> Result<Neighbourhoods> {
-        self.ask(queries, mask, run, |search| answer::within(search, radii, listing, run))
-    }
-
-    fn ask<R>(
-        &self,
-        mut queries: Option<SparseRows>,
-        mask: Option<&[u8]>,
-        run: &Run,
-        answer: impl FnOnce(&Search) -> Result<R>,
-    ) -> Result<R> {
-        if let Some(queries) = &mut queries {
-            ensure!(
-                queries.dim == self.rows.dim,
-                "X has {} columns, but the index has {}",
-                queries.dim,
-                self.rows.dim
-            );
-            prepare(&self.metric, queries, run);
-        }
-        Filter::of_mask(queries.is_none(), mask, self.len(), |filter| {
-            answer(&Search { scan: self, queries: queries.as_ref().unwrap_or(&self.rows), filter })
-        })
+    /// The memory that its arrays take.
+    pub fn bytes(&self) -> usize {
+        let by_row = size_of_val(&*self.sizes) + size_of_val(&*self.smallest_norms);
+        self.rows.bytes() + self.postings.bytes() + self.common.bytes() + by_row
     }
 }
 
-fn prepare(metric: &Metric, rows: &mut SparseRows, run: &Run) {
-    if matches!(metric.kind(), MetricKind::Cosine) {
-        dispatch!(run.level, simd => rows.normalise(simd));
-    }
+fn sum_of(metric: &Metric) -> SparseSum {
+    metric.sparse().unwrap_or_else(|| unreachable!("the build refuses other metrics"))
 }
 
-fn key_of(norm: Norm, row: &[Entry]) -> f64 {
-    row.iter().map(|entry| norm.scale().key(entry.value.abs())).sum()
-}
-
-struct Search<'a> {
-    scan: &'a SparseScan,
-    queries: &'a SparseRows,
-    filter: Filter<'a>,
-}
-
-impl Searcher for Search<'_> {
-    fn queries(&self) -> usize {
-        self.queries.len()
+fn sizes(postings: &Postings, embedding: &Embedding) -> Result<Vec<Strip>> {
+    let len = match embedding.sum {
+        SparseSum::Squares | SparseSum::Magnitudes | SparseSum::Counts => postings.norms.len(),
+        SparseSum::UnitSquares | SparseSum::Products => 0,
+    };
+    let mut sizes = memory::zeroed::<Strip>(len.div_ceil(STRIP))?;
+    for (size, &norm) in sizes.iter_mut().flat_map(|strip| &mut strip.0).zip(&postings.norms) {
+        *size = postings.quantiser.size(embedding.term(), norm);
     }
-
-    fn positions(&self) -> usize {
-        self.scan.len()
-    }
-
-    fn scale(&self) -> Scale {
-        Scale::Linear
-    }
-
-    fn search<C: Collector>(&self, only: Option<&[u32]>, collector: &C, run: &Run) -> Result<()> {
-        let (scan, radius_bound) = (self.scan, self.scan.metric.radius_bound(0.0));
-        let workspace = || Workspace {
-            collector: collector.clone(),
-            refiner: Refiner::new(radius_bound, scan.norm.scale()),
-            overlaps: vec![0.0; scan.keys.len()],
-            packer: Packer::default(),
-        };
-        let steps = 4 * scan.len() + scan.rows.entries.len() / 8;
-        search_each((self.queries(), only), steps, workspace, run, |workspace, query| {
-            dispatch!(run.level, simd => self.answer(simd, query, workspace, run));
-            workspace.refiner.intact()
-        })
-    }
-}
-
-struct Workspace<C> {
-    collector: C,
-    refiner: Refiner,
-    /// One for each row. They are 0 between queries.
-    overlaps: Vec<f64>,
-    packer: Packer,
-}
-
-impl Search<'_> {
-    #[inline(always)]
-    fn answer<S: Simd, C: Collector>(
-        &self,
-        simd: S,
-        query: usize,
-        workspace: &mut Workspace<C>,
-        run: &Run,
-    ) {
-        /// The most points that wait to be measured.
-        const HOARD: usize = 1 << 12;
-        let Workspace { collector, refiner, overlaps, packer } = workspace;
-        let (scan, entries) = (self.scan, self.queries.row(query));
-        match scan.norm {
-            Norm::Euclidean => scan.postings.add_terms(entries, overlaps, |a, b| 2.0 * a * b),
-            _ => {
-                scan.postings.add_terms(entries, overlaps, |a, b| a.abs() + b.abs() - (a - b).abs())
-            }
-        }
-        let share = 1.0 - (4 * (entries.len() + scan.longest_row) + 32) as f64 * f64::EPSILON;
-        let own_key = key_of(scan.norm, entries);
-        let (mut source, open) =
-            (Measured { scan, query: entries, packer, run }, Filter::default());
-        collector.begin(query);
-        refiner.begin(scan.metric.radius_bound(0.0), collector);
-        let mut crowded = collector.quota().min(HOARD);
-        let parts = scan.keys.chunks_exact(LANES).zip(overlaps.chunks_exact_mut(LANES));
-        for (part, (keys, overlaps)) in parts.enumerate() {
-            let apart = (F64s::from_slice(simd, keys) + own_key) * share;
-            let bounds = (apart - F64s::from_slice(simd, overlaps)).max(0.0);
-            overlaps.fill(0.0);
-            let wanted = bits(bounds.simd_le(refiner.limit));
-            if wanted != 0 {
-                let (rows, present) =
-                    (counting(simd, (part * LANES) as u32), first_lanes(scan.len() - part * LANES));
-                refiner.pending.push(
-                    simd,
-                    bounds,
-                    rows,
-                    self.filter.of_points(query, rows, wanted & present),
-                );
-                if refiner.pending.len() >= crowded {
-                    refiner.drain(simd, collector, &mut source, (&open, query));
-                    crowded = crowded.saturating_mul(8).min(HOARD);
-                }
-            }
-        }
-        refiner.drain(simd, collector, &mut source, (&open, query));
-        collector.finish(simd);
-    }
-}
-
-/// The stored rows as one query sees them.
-struct Measured<'a> {
-    scan: &'a SparseScan,
-    query: &'a [Entry],
-    packer: &'a mut Packer,
-    run: &'a Run<'a>,
-}
-
-impl Source for Measured<'_> {
-    #[inline(always)]
-    fn position(&self, row: u32) -> u32 {
-        row
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, row: u32) {
-        prefetch(self.scan.rows.row(row as usize));
-    }
-
-    #[inline(always)]
-    fn distances<S: Simd>(&mut self, simd: S, rows: &[u32], wanted: u8) -> F64s<S> {
-        one_by_one(
-            F64s::splat(simd, 0.0),
-            wanted,
-            #[inline(always)]
-            |lane| {
-                let (query, point) =
-                    self.packer.pack(self.query, self.scan.rows.row(rows[lane] as usize));
-                self.scan.metric.between(simd, query, point, self.run)
-            },
-        )
-    }
+    Ok(sizes)
 }

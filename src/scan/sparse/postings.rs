@@ -1,86 +1,213 @@
-//! The inverted index: for each column, the rows that have it.
+//! The inverted index: for each column, a list of the rows that have it.
+//!
+//! It is made by a counting sort. Each thread counts the columns of a range of rows, which tells it
+//! where its postings go in each list, and then writes them. So rows ascend within a list.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use super::rows::{Entry, SparseRows};
-use crate::Result;
+use super::bounds::Quantiser;
+use super::embed::{Embedding, Extent};
+use super::rows::{Patience, Row, SparseRows};
 use crate::base::memory;
+use crate::base::pool::Run;
+use crate::base::simd::{Simd, dispatch};
+use crate::tuning::sparse::{MOST_COLUMNS_PER_VALUE, VALUES_PER_TASK};
+use crate::{Error, Result};
 
-/// A column is also kept whole if one row in this many has it. Adding a whole column in vectors
-/// is then quicker than scattering its postings.
-const COMMON: usize = 5;
-
-/// A stored coordinate in the list of its column.
+/// A row in the list of one of its columns, and its quantised value there.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
-#[repr(C)]
-struct Posting {
-    row: u32,
-    column: u32,
-    value: f64,
+#[repr(C, align(8))]
+pub struct Posting {
+    pub row: u32,
+    pub value: f32,
 }
 
 pub struct Postings {
-    /// Where each list starts. With more columns than entries, columns share lists.
+    numbering: Numbering,
+    /// Where each list starts, and where the last ends.
     starts: Vec<usize>,
     postings: Vec<Posting>,
-    /// The common columns, in ascending order.
-    common: Vec<(u32, Vec<f64>)>,
+    /// The norm of each embedded row.
+    pub norms: Vec<f64>,
+    pub extent: Extent,
+    pub quantiser: Quantiser,
 }
 
-impl Postings {
-    pub fn new(rows: &SparseRows) -> Result<Self> {
-        let lists = rows.dim.min(rows.entries.len() + 1).next_power_of_two();
-        let list = |entry: &Entry| entry.column as usize & (lists - 1);
-        let entries =
-            || (0..rows.len()).flat_map(|row| rows.row(row).iter().map(move |entry| (row, entry)));
-        // Filling a list moves its start to its end, which is the start of the next.
-        let mut starts = memory::zeroed::<usize>(lists + 2)?;
-        entries().for_each(|(_, entry)| starts[list(entry) + 2] += 1);
-        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        let mut postings = memory::zeroed(starts[lists + 1])?;
-        entries().for_each(|(row, entry)| {
-            let start = &mut starts[list(entry) + 1];
-            postings[*start] =
-                Posting { row: row as u32, column: entry.column, value: entry.value };
-            *start += 1;
-        });
-        starts.pop();
+/// Which list each column has.
+enum Numbering {
+    /// That of its own number, under this many.
+    Direct(usize),
+    /// Far more columns than values. Only those in use have a list.
+    Hashed(HashMap<u32, u32>),
+}
 
-        let lists = starts.windows(2).map(|ends| &postings[ends[0]..ends[1]]);
-        let common = lists.filter(|list| COMMON * list.len() > rows.len());
-        let mut common =
-            common.map(|list| whole_column(list, rows.len())).collect::<Result<Vec<_>>>()?;
-        common.sort_unstable_by_key(|&(column, _)| column);
-        Ok(Self { starts, postings, common })
+impl Numbering {
+    fn new(rows: &SparseRows, run: &Run) -> Result<Self> {
+        if rows.dim() <= MOST_COLUMNS_PER_VALUE * rows.stored() {
+            return Ok(Self::Direct(rows.dim()));
+        }
+        let mut lists = HashMap::new();
+        for columns in rows.columns.chunks(VALUES_PER_TASK).take_while(|_| !run.should_stop()) {
+            let bytes = size_of::<[u32; 2]>() * (lists.len() + columns.len());
+            lists.try_reserve(columns.len()).map_err(|_| Error::OutOfMemory(bytes as u128))?;
+            for &column in columns {
+                let next = lists.len() as u32;
+                lists.entry(column).or_insert(next);
+            }
+        }
+        run.outcome().map(|()| Self::Hashed(lists))
     }
 
-    /// Adds to the `sums` of the rows a `term` for each column that they share with `query`. A term
-    /// must be 0 where the row's value is.
+    fn len(&self) -> usize {
+        match self {
+            Self::Direct(len) => *len,
+            Self::Hashed(lists) => lists.len(),
+        }
+    }
+
     #[inline(always)]
-    pub fn add_terms(&self, query: &[Entry], sums: &mut [f64], term: impl Fn(f64, f64) -> f64) {
-        for entry in query {
-            if let Ok(at) = self.common.binary_search_by_key(&entry.column, |&(column, _)| column) {
-                for (sum, &value) in sums.iter_mut().zip(&self.common[at].1) {
-                    *sum += term(entry.value, value);
-                }
-                continue;
-            }
-            let list = entry.column as usize & (self.starts.len() - 2);
-            for posting in &self.postings[self.starts[list]..self.starts[list + 1]] {
-                if posting.column == entry.column {
-                    sums[posting.row as usize] += term(entry.value, posting.value);
-                }
-            }
+    fn list(&self, column: u32) -> Option<usize> {
+        match self {
+            Self::Direct(_) => Some(column as usize),
+            Self::Hashed(lists) => lists.get(&column).map(|&list| list as usize),
         }
     }
 }
 
-/// One column of a list, with a value for each of `len` rows. Of several columns that share the
-/// list, any posting is likeliest to belong to the commonest.
-fn whole_column(list: &[Posting], len: usize) -> Result<(u32, Vec<f64>)> {
-    let (column, mut values) = (list[list.len() / 2].column, memory::zeroed(len)?);
-    for posting in list.iter().filter(|posting| posting.column == column) {
-        values[posting.row as usize] = posting.value;
+/// The rows that one thread indexes.
+struct Part {
+    rows: Range<usize>,
+    /// For each list, the number of its postings from these rows. Later, where the next one goes.
+    cursors: Vec<usize>,
+    extent: Extent,
+}
+
+/// What both passes of the build read.
+struct Builder<'a> {
+    rows: &'a SparseRows,
+    embedding: &'a Embedding,
+    numbering: &'a Numbering,
+    run: &'a Run<'a>,
+}
+
+impl Postings {
+    pub fn build(rows: &SparseRows, embedding: &Embedding, run: &Run) -> Result<Self> {
+        let numbering = Numbering::new(rows, run)?;
+        let builder = Builder { rows, embedding, numbering: &numbering, run };
+        // Each part has a cursor for every list, which must not outweigh its postings.
+        let parts = (rows.stored() / numbering.len().max(VALUES_PER_TASK)).clamp(1, run.threads);
+
+        let mut norms = memory::zeroed(rows.len())?;
+        let mut rest = &mut norms[..];
+        let places = rows.parts(parts).map(|rows| {
+            let norms = rest.split_off_mut(..rows.len()).unwrap_or_default();
+            (rows, norms)
+        });
+        let mut parts = run.map(
+            places,
+            |(rows, norms)| dispatch!(run.level, simd => builder.count(simd, rows, norms)),
+        )?;
+
+        let starts = place_cursors(&mut parts, numbering.len())?;
+        let extent = parts.iter().fold(Extent::EMPTY, |all, part| all.join(part.extent));
+        let quantiser = Quantiser::new(extent.magnitude);
+        let mut postings = memory::zeroed(starts[numbering.len()])?;
+        let places = memory::shared(&mut postings);
+        run.for_each(
+            parts.into_iter(),
+            |part| dispatch!(run.level, simd => builder.write(simd, part, quantiser, places)),
+        )?;
+        Ok(Self { numbering, starts, postings, norms, extent, quantiser })
     }
-    Ok((column, values))
+
+    /// The number of the list of a column, if it has one.
+    #[inline(always)]
+    pub fn list_of(&self, column: u32) -> Option<usize> {
+        self.numbering.list(column)
+    }
+
+    pub fn lists(&self) -> usize {
+        self.numbering.len()
+    }
+
+    #[inline(always)]
+    pub fn list(&self, list: usize) -> &[Posting] {
+        &self.postings[self.starts[list]..self.starts[list + 1]]
+    }
+
+    pub fn bytes(&self) -> usize {
+        let numbering = match &self.numbering {
+            Numbering::Direct(_) => 0,
+            Numbering::Hashed(lists) => lists.capacity() * size_of::<[u32; 2]>(),
+        };
+        numbering
+            + size_of_val(&*self.starts)
+            + size_of_val(&*self.postings)
+            + size_of_val(&*self.norms)
+    }
+}
+
+impl Builder<'_> {
+    #[inline(always)]
+    fn count<S: Simd>(&self, simd: S, rows: Range<usize>, norms: &mut [f64]) -> Result<Part> {
+        let mut counts = memory::zeroed::<usize>(self.numbering.len())?;
+        let mut all = Extent::EMPTY;
+        let mut entries = Row::default();
+        let mut patience = Patience::default();
+        for (row, norm) in rows.clone().zip(norms) {
+            let extent = self.embedding.read(simd, self.rows, row, &mut entries)?;
+            *norm = extent.norm;
+            all = all.join(extent);
+            for &column in &entries.columns {
+                counts[self.list(column)] += 1;
+            }
+            patience.spend(&entries, self.run)?;
+        }
+        Ok(Part { rows, cursors: counts, extent: all })
+    }
+
+    #[inline(always)]
+    fn write<S: Simd>(
+        &self,
+        simd: S,
+        mut part: Part,
+        quantiser: Quantiser,
+        places: &[AtomicU64],
+    ) -> Result<()> {
+        let mut entries = Row::default();
+        let mut patience = Patience::default();
+        for row in part.rows {
+            self.embedding.read(simd, self.rows, row, &mut entries)?;
+            for (column, value) in entries.iter() {
+                let posting = Posting { row: row as u32, value: quantiser.quantise(value) };
+                let cursor = &mut part.cursors[self.list(column)];
+                places[*cursor].store(zerocopy::transmute!(posting), Relaxed);
+                *cursor += 1;
+            }
+            patience.spend(&entries, self.run)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn list(&self, column: u32) -> usize {
+        self.numbering.list(column).unwrap_or_else(|| unreachable!("each column in use has a list"))
+    }
+}
+
+/// Turns each part's counts into the places of its first postings, and returns the lists' starts.
+fn place_cursors(parts: &mut [Part], lists: usize) -> Result<Vec<usize>> {
+    let mut starts = memory::zeroed(lists + 1)?;
+    let mut next = 0;
+    for list in 0..lists {
+        for part in &mut *parts {
+            next += std::mem::replace(&mut part.cursors[list], next);
+        }
+        starts[list + 1] = next;
+    }
+    Ok(starts)
 }

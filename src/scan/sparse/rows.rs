@@ -1,60 +1,176 @@
-//! Sparse points, and their reference distances.
+//! Sparse points, as a matrix of compressed sparse rows (CSR).
+
+use std::ops::Range;
+use std::sync::Arc;
 
 use crate::Result;
 use crate::base::error::ensure;
-use crate::base::memory;
-use crate::base::points::{Float, Floats, typed};
-use crate::base::simd::{LANES, Simd};
+use crate::base::memory::{self, Buffer};
+use crate::base::points::{Points, Scalar, ScalarType, Scalars, Store, any_type, widen, with_type};
+use crate::base::pool::{Run, ranges};
+use crate::base::simd::{LANES, prefetch};
 use crate::index::check_rows;
-use crate::metric::{MOST_COLUMNS, check_magnitude, normalise};
+use crate::metric::{LARGEST_MAGNITUDE, MOST_COLUMNS, check_magnitude};
+use crate::tuning::sparse::VALUES_PER_TASK;
 
-/// One stored coordinate.
+const MALFORMED: &str = "X is not a valid CSR matrix with sorted indices";
+
+/// The columns of a matrix's stored values, in either type that SciPy uses.
 #[derive(Clone, Copy)]
-pub struct Entry {
-    pub column: u32,
-    pub value: f64,
+#[expect(missing_docs)]
+pub enum SparseColumns<'a> {
+    I32(&'a [i32]),
+    I64(&'a [i64]),
 }
 
-/// A checked copy of a matrix in compressed sparse rows.
+/// A checked matrix of compressed sparse rows. Clones share its arrays.
+#[derive(Clone)]
 pub struct SparseRows {
-    pub(super) dim: usize,
-    offsets: Vec<usize>,
-    pub(super) entries: Vec<Entry>,
+    dim: usize,
+    /// Row `i` has the columns and values from `offsets[i]` up to `offsets[i + 1]`.
+    pub(crate) offsets: Arc<Buffer<u64>>,
+    /// They ascend within each row.
+    pub(crate) columns: Arc<Buffer<u32>>,
+    pub(crate) values: Arc<Store>,
+}
+
+/// One sparse point, in working memory.
+#[derive(Default)]
+pub(super) struct Row {
+    pub columns: Vec<u32>,
+    /// The value in each of the columns, then zeros up to whole vectors.
+    pub values: Vec<f64>,
 }
 
 impl SparseRows {
-    /// Row `i` has the entries from `offsets[i]` up to `offsets[i + 1]`, whose columns ascend.
-    pub fn new(offsets: &[i64], columns: &[i64], values: Floats, dim: usize) -> Result<Self> {
-        const MALFORMED: &str = "X is not a valid CSR matrix with sorted indices";
-        ensure!(
-            (1..=u32::MAX as usize).contains(&dim),
-            "X must have from 1 to {} columns, not {dim}",
-            u32::MAX
-        );
+    /// Copies and checks SciPy's three arrays.
+    pub fn new(
+        offsets: &[i64],
+        columns: SparseColumns,
+        values: Scalars,
+        dim: usize,
+        run: &Run,
+    ) -> Result<Self> {
+        let offsets = memory::collect(offsets.len(), offsets.iter().map(|&offset| offset as u64))?;
+        // SciPy lets the arrays run on past the last row.
+        let len = offsets.last().map_or(0, |&end| end as usize);
+        let columns = match columns {
+            SparseColumns::I32(columns) => copy_columns(columns, len, run)?,
+            SparseColumns::I64(columns) => copy_columns(columns, len, run)?,
+        };
+        let values = any_type!(values, values => Points::new(&values[..len.min(values.len())], 1));
+        Self::from_arrays(offsets.into(), columns.into(), values.copy(&|_| Ok(()), run)?, dim, run)
+    }
+
+    /// Checks arrays that it can keep.
+    pub(crate) fn from_arrays(
+        offsets: Buffer<u64>,
+        columns: Buffer<u32>,
+        values: Store,
+        dim: usize,
+        run: &Run,
+    ) -> Result<Self> {
+        let most = u32::MAX as usize;
+        ensure!((1..=most).contains(&dim), "X must have from 1 to {most} columns, not {dim}");
         check_rows(offsets.len().saturating_sub(1))?;
-        let entry =
-            |column: i64, value| Entry { column: u32::try_from(column).unwrap_or(u32::MAX), value };
-        let entries = typed!(values, values => {
-            memory::collect(columns.len(), columns.iter().zip(values).map(|(&column, value)| entry(column, value.widened())))?
-        });
-        let offsets =
-            memory::collect(offsets.len(), offsets.iter().map(|&offset| offset as usize))?;
-        ensure!(
-            offsets.is_sorted() && offsets.last().is_some_and(|&end| end <= entries.len()),
-            "{MALFORMED}"
-        );
-        let rows = Self { dim, offsets, entries };
-        for row in 0..rows.len() {
-            let entries = rows.row(row);
-            let inside = entries.last().is_none_or(|last| (last.column as usize) < dim);
-            ensure!(inside && entries.is_sorted_by(|a, b| a.column < b.column), "{MALFORMED}");
+        let ends_fit =
+            offsets.first() == Some(&0) && offsets.last() == Some(&(columns.len() as u64));
+        let lengths_fit = values.points(1).len() == columns.len();
+        ensure!(ends_fit && lengths_fit && offsets.is_sorted(), "{MALFORMED}");
+
+        let rows = Self::unchecked(offsets, columns, values, dim);
+        // Every part is checked, so that the error is that of the first bad row.
+        let outcomes = run.map(rows.parts(rows.tasks()), |part| Ok(rows.check(part)))?;
+        outcomes.into_iter().collect::<Result<()>>()?;
+        Ok(rows)
+    }
+
+    fn unchecked(offsets: Buffer<u64>, columns: Buffer<u32>, values: Store, dim: usize) -> Self {
+        Self { dim, offsets: offsets.into(), columns: columns.into(), values: values.into() }
+    }
+
+    fn check(&self, rows: Range<usize>) -> Result<()> {
+        let all_columns = &self.columns[..];
+        for row in rows {
+            let span = self.span(row);
             ensure!(
-                entries.len() <= MOST_COLUMNS,
+                span.len() <= MOST_COLUMNS,
                 "X stores more than {MOST_COLUMNS} values in row {row}"
             );
-            entries.iter().try_for_each(|entry| check_magnitude(entry.value, "X", row))?;
+            let columns = &all_columns[span.clone()];
+            let inside = columns.last().is_none_or(|&last| (last as usize) < self.dim);
+            ensure!(inside && columns.is_sorted_by(|a, b| a < b), "{MALFORMED}");
+            any_type!(self.values.scalars(), values => check_values(&values[span], row))?;
         }
-        Ok(rows)
+        Ok(())
+    }
+
+    /// The coordinates of dense `points` that are not zero.
+    pub fn from_dense(points: Points, run: &Run) -> Result<Self> {
+        any_type!(points.values, values => Self::from_dense_values(values, points.dim, run))
+    }
+
+    fn from_dense_values<T: Scalar>(dense: &[T], dim: usize, run: &Run) -> Result<Self> {
+        let mut offsets = memory::zeroed(dense.len() / dim + 1)?;
+        let mut columns = Vec::new();
+        let mut values = Vec::new();
+        for (row, point) in dense.chunks_exact(dim).enumerate() {
+            if (row + 1) % VALUES_PER_TASK.div_ceil(dim) == 0 {
+                run.check()?;
+            }
+            memory::reserve(&mut columns, dim)?;
+            memory::reserve(&mut values, dim)?;
+            for (column, &value) in point.iter().enumerate() {
+                if value.widened() != 0.0 {
+                    columns.push(column as u32);
+                    values.push(value);
+                }
+            }
+            offsets[row + 1] = columns.len() as u64;
+        }
+        Self::from_arrays(offsets.into(), columns.into(), T::store(values.into()), dim, run)
+    }
+
+    /// Some rows of each of some matrices of `dim` columns, in that order.
+    ///
+    /// The values keep their type if all the matrices have the same, and otherwise are `f64`.
+    pub fn select(chosen: &[(&Self, &[u32])], dim: usize, run: &Run) -> Result<Self> {
+        let len: usize = chosen.iter().map(|(_, rows)| rows.len()).sum();
+        let mut offsets = memory::collect(len + 1, std::iter::once(0))?;
+        let mut end = 0;
+        for (matrix, rows) in chosen {
+            for &row in *rows {
+                end += matrix.span(row as usize).len() as u64;
+                offsets.push(end);
+            }
+        }
+        let types = chosen.iter().map(|(matrix, _)| matrix.values.scalar_type());
+        let shared_type = types.reduce(|a, b| if a == b { a } else { ScalarType::F64 });
+        with_type!(shared_type.unwrap_or(ScalarType::F32), T => {
+            Self::select_as::<T>(chosen, offsets, dim, run)
+        })
+    }
+
+    fn select_as<T: Scalar>(
+        chosen: &[(&Self, &[u32])],
+        offsets: Vec<u64>,
+        dim: usize,
+        run: &Run,
+    ) -> Result<Self> {
+        let len = offsets[offsets.len() - 1] as usize;
+        let mut columns = memory::collect(len, std::iter::empty())?;
+        let mut values = memory::collect(len, std::iter::empty())?;
+        let mut entries = Row::default();
+        let mut patience = Patience::default();
+        for (matrix, rows) in chosen {
+            for &row in *rows {
+                matrix.read(row as usize, &mut entries)?;
+                columns.extend_from_slice(&entries.columns);
+                values.extend(entries.iter().map(|(_, value)| T::round_from(value)));
+                patience.spend(&entries, run)?;
+            }
+        }
+        Ok(Self::unchecked(offsets.into(), columns.into(), T::store(values.into()), dim))
     }
 
     /// The number of rows.
@@ -67,68 +183,131 @@ impl SparseRows {
         self.len() == 0
     }
 
-    #[inline(always)]
-    pub(super) fn row(&self, row: usize) -> &[Entry] {
-        &self.entries[self.offsets[row]..self.offsets[row + 1]]
+    /// The number of columns.
+    pub fn dim(&self) -> usize {
+        self.dim
     }
 
-    /// Scales each row to unit length.
+    /// The number of stored values.
+    pub(super) fn stored(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&self.offsets[..]) + size_of_val(&self.columns[..]) + self.values.bytes().len()
+    }
+
+    /// How many tasks a pass over the values makes.
+    pub(super) fn tasks(&self) -> usize {
+        self.stored() / VALUES_PER_TASK + 1
+    }
+
+    /// Cuts the rows into `count` ranges with about as many values each.
+    pub(super) fn parts(&self, count: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
+        let step = (self.stored() / count + 1) as u64;
+        let starts = &self.offsets[..self.len()];
+        let edge = move |part: usize| starts.partition_point(|&start| start < part as u64 * step);
+        (0..count).map(move |part| edge(part)..edge(part + 1))
+    }
+
     #[inline(always)]
-    pub(super) fn normalise<S: Simd>(&mut self, simd: S) {
-        let mut packer = Packer::default();
-        for row in 0..self.len() {
-            let (packed, _) = packer.pack(self.row(row), &[]);
-            normalise(simd, packed);
-            let mut places = Places::default();
-            for entry in &mut self.entries[self.offsets[row]..self.offsets[row + 1]] {
-                entry.value = packed[places.next(entry.column)];
-            }
-        }
+    fn span(&self, row: usize) -> Range<usize> {
+        let ends = &self.offsets[row..row + 2];
+        ends[0] as usize..ends[1] as usize
+    }
+
+    /// The stored value at a row and a column, if there is one.
+    pub(super) fn get(&self, row: usize, column: u32) -> Option<f64> {
+        let span = self.span(row);
+        let at = span.start + self.columns[span].binary_search(&column).ok()?;
+        Some(any_type!(self.values.scalars(), values => values[at].widened()))
+    }
+
+    /// Copies a row into working memory.
+    #[inline(always)]
+    pub(super) fn read(&self, row: usize, to: &mut Row) -> Result<()> {
+        let span = self.span(row);
+        to.columns.clear();
+        to.values.clear();
+        to.reserve(span.len())?;
+        to.columns.extend_from_slice(&self.columns[span.clone()]);
+        to.pad();
+        any_type!(self.values.scalars(), values => widen(&values[span], &mut to.values));
+        Ok(())
+    }
+
+    /// Starts to fetch a row.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, row: usize) {
+        let span = self.span(row);
+        prefetch(&self.columns[span.clone()]);
+        any_type!(self.values.scalars(), values => prefetch(&values[span]));
     }
 }
 
-/// Hands out the places of a packed point. A column stays in its lane, and in order there.
+impl Row {
+    /// Each column and its value.
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.columns.iter().copied().zip(self.values.iter().copied())
+    }
+
+    /// Makes room for `more` columns, and their padding.
+    #[inline(always)]
+    pub fn reserve(&mut self, more: usize) -> Result<()> {
+        memory::reserve(&mut self.columns, more)?;
+        memory::reserve(&mut self.values, more + LANES)
+    }
+
+    /// Appends zeros to the values, until there is one for each column and they fill whole vectors.
+    #[inline(always)]
+    pub fn pad(&mut self) {
+        self.values.resize(self.columns.len().next_multiple_of(LANES), 0.0);
+    }
+}
+
+/// Lets a long loop over rows hear Ctrl-C, without asking at every row.
 #[derive(Default)]
-struct Places([usize; LANES]);
+pub(super) struct Patience {
+    values: usize,
+}
 
-impl Places {
+impl Patience {
+    /// Counts the work on a row, and fails if the call is to stop.
     #[inline(always)]
-    fn next(&mut self, column: u32) -> usize {
-        let lane = column as usize % LANES;
-        self.0[lane] += 1;
-        (self.0[lane] - 1) * LANES + lane
+    pub fn spend(&mut self, row: &Row, run: &Run) -> Result<()> {
+        self.values += row.columns.len() + 1;
+        if self.values < VALUES_PER_TASK {
+            return Ok(());
+        }
+        self.values = 0;
+        run.check()
     }
 }
 
-/// Drops the columns in which two points are both zero, in a way that changes no bit of any sum
-/// over their columns. So the dense reference distance serves for sparse points too.
-#[derive(Default)]
-pub struct Packer {
-    packed: [Vec<f64>; 2],
-    used: usize,
+/// The first `len` columns. One that is out of range becomes the largest, which no matrix has.
+fn copy_columns<T: Copy + Sync + TryInto<u32>>(
+    given: &[T],
+    len: usize,
+    run: &Run,
+) -> Result<Vec<u32>> {
+    ensure!(len <= given.len(), "{MALFORMED}");
+    let mut columns = memory::zeroed(len)?;
+    let parts = columns.chunks_mut(VALUES_PER_TASK).zip(ranges(len, VALUES_PER_TASK));
+    run.for_each(parts, |(columns, part)| {
+        for (column, &given) in columns.iter_mut().zip(&given[part]) {
+            *column = given.try_into().unwrap_or(u32::MAX);
+        }
+        Ok(())
+    })?;
+    Ok(columns)
 }
 
-impl Packer {
-    #[inline(always)]
-    pub fn pack(&mut self, x: &[Entry], y: &[Entry]) -> (&mut [f64], &mut [f64]) {
-        for packed in &mut self.packed {
-            packed[..self.used].fill(0.0);
-            packed.resize(packed.len().max((x.len() + y.len()) * LANES), 0.0);
-        }
-        let ([packed_x, packed_y], mut places, (mut i, mut j)) =
-            (&mut self.packed, Places::default(), (0, 0));
-        let at = |entries: &[Entry], index| {
-            entries.get(index).copied().unwrap_or(Entry { column: u32::MAX, value: 0.0 })
-        };
-        while i < x.len() || j < y.len() {
-            let (a, b) = (at(x, i), at(y, j));
-            let (place, in_x, in_y) =
-                (places.next(a.column.min(b.column)), a.column <= b.column, b.column <= a.column);
-            packed_x[place] = std::hint::select_unpredictable(in_x, a.value, 0.0);
-            packed_y[place] = std::hint::select_unpredictable(in_y, b.value, 0.0);
-            (i, j) = (i + usize::from(in_x), j + usize::from(in_y));
-        }
-        self.used = places.0.into_iter().max().unwrap_or(0) * LANES;
-        (&mut packed_x[..self.used], &mut packed_y[..self.used])
+fn check_values<T: Scalar>(values: &[T], row: usize) -> Result<()> {
+    // Without an early exit, this loop runs in vectors.
+    let in_range = |all: bool, value: &T| all & (value.widened().abs() <= LARGEST_MAGNITUDE);
+    if values.iter().fold(true, in_range) {
+        return Ok(());
     }
+    values.iter().try_for_each(|value| check_magnitude(value.widened(), "X", row))
 }
