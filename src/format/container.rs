@@ -22,7 +22,8 @@ use crate::tuning::calls::FILE_PIECE;
 use crate::{Error, Result};
 
 const MAGIC: [u8; 8] = *b"\x89KNNRS\r\n";
-const VERSION: u32 = 1;
+/// The version that is written. All earlier ones are read too.
+const VERSION: u32 = 2;
 /// Each array starts at a multiple of this many bytes.
 const ALIGNMENT: usize = 64;
 const HEADER_SIZE: usize = size_of::<Header>();
@@ -59,8 +60,8 @@ impl Header {
         };
         let version = header.version;
         verify!(
-            version == VERSION,
-            "it has format version {version}, and this release reads version {VERSION}; \
+            (1..=VERSION).contains(&version),
+            "it has format version {version}, and this release reads up to version {VERSION}; \
              a newer knnrs may open it"
         );
         verify!(header.file_size >= (HEADER_SIZE + CHECKSUM_SIZE) as u64, "it has been altered");
@@ -137,6 +138,7 @@ impl<'a> Writer<'a> {
 /// Hands out the parts of a file whose header and checksum are right.
 pub struct Reader {
     file: FileBytes,
+    version: u32,
     manifest_size: usize,
     /// Where the last part that was handed out ended.
     end: usize,
@@ -218,11 +220,15 @@ impl Reader {
             "it has been altered, since its checksum does not match"
         );
         let manifest_size = header.manifest_size as usize;
-        Ok(Self { file, manifest_size, end: HEADER_SIZE + manifest_size })
+        Ok(Self { file, version: header.version, manifest_size, end: HEADER_SIZE + manifest_size })
     }
 
     fn bytes(&self) -> &[u8] {
         (*self.file).as_ref()
+    }
+
+    pub fn version(&self) -> u32 {
+        self.version
     }
 
     pub fn manifest<M: DeserializeOwned>(&self) -> Result<M> {

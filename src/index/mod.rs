@@ -69,17 +69,22 @@ impl Index {
         run: &Run,
     ) -> Result<Self> {
         let points = points.into();
-        options.check(&metric)?;
         let kind = SegmentKind::dense(&metric, options);
-        let empty = Self {
-            metric: Arc::new(metric),
-            options,
-            kind,
-            scalar_type: kind.stored_type(points.dense()?.scalar_type()),
-            segments: Vec::new(),
-            next_id: 0,
-        };
-        empty.with(points, weights, run)
+        let scalar_type = kind.stored_type(points.dense()?.scalar_type());
+        Self::empty(metric, options, kind, scalar_type)?.with(points, weights, run)
+    }
+
+    /// An index without points, if the arguments suit each other.
+    pub(crate) fn empty(
+        metric: Metric,
+        options: IndexOptions,
+        kind: SegmentKind,
+        scalar_type: ScalarType,
+    ) -> Result<Self> {
+        options.check(&metric)?;
+        ensure!(kind.stored_type(scalar_type) == scalar_type, "a tree holds float32 or float64");
+        let metric = Arc::new(metric);
+        Ok(Self { metric, options, kind, scalar_type, segments: Vec::new(), next_id: 0 })
     }
 
     /// The same kd-tree under another Minkowski `p`, for which its boxes serve as well.

@@ -38,16 +38,15 @@ pub enum NanPolicy {
 
 /// How to build an index.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct IndexOptions {
     /// A tree or the scan. Answers do not depend on it, nor on the next two.
-    #[serde(rename = "kind")]
     pub algorithm: Algorithm,
     /// How a tree divides its points.
     pub split: Split,
     /// The most points in a leaf, or `None` for the fastest.
     pub leaf_size: Option<usize>,
     /// What becomes of rows that are not finite.
-    #[serde(default)]
     pub nan_policy: NanPolicy,
 }
 
