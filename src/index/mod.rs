@@ -12,6 +12,7 @@
 mod auto;
 mod batch;
 mod change;
+mod density;
 mod gather;
 mod ids;
 mod input;

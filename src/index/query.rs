@@ -5,12 +5,12 @@
 
 use std::borrow::Cow;
 
-use super::{Algorithm, Batch, Index, PointSet, Request, Segment};
+use super::{Algorithm, Batch, Index, PointSet, Request};
 use crate::Result;
 use crate::base::error::ensure;
 use crate::base::points::Points;
 use crate::base::pool::Run;
-use crate::query::{self, Listing, Neighbourhoods, Neighbours, PerQuery, Smoothing};
+use crate::query::{self, Listing, Neighbourhoods, Neighbours, PerQuery};
 use crate::tuning::index::{
     MOST_COLUMNS_AT_ONCE, MOST_NEIGHBOURS_AT_ONCE, QUERIES_TO_REPAY_COMPACTION,
 };
@@ -115,29 +115,5 @@ impl Index {
             None => Vec::new(),
         };
         query::histogram(&batch, radii, [by_query.unwrap_or_default(), &by_position], run)
-    }
-
-    /// At each query, the logarithm of the weighted sum of a normalised kernel over all points.
-    /// It is NaN at an omitted query.
-    pub fn log_density(
-        &self,
-        queries: Points,
-        smoothing: Smoothing,
-        run: &Run,
-    ) -> Result<Vec<f64>> {
-        self.metric.require_length("a density")?;
-        let batch = Batch::new(self, Request::of(queries), run)?;
-        let weights = match &self.segments[..] {
-            _ if self.weights().is_none() => Cow::default(),
-            [Segment { weights: Some(weights), .. }] => Cow::Borrowed(&weights[..]),
-            _ => Cow::Owned(self.by_position(Segment::weight)?),
-        };
-        let total = if weights.is_empty() { self.len() as f64 } else { weights.iter().sum() };
-        let mut densities =
-            query::log_density(&batch, (smoothing, self.metric.dim()), (&weights, total), run)?;
-        for &query in batch.omitted() {
-            densities[query as usize] = f64::NAN;
-        }
-        Ok(densities)
     }
 }

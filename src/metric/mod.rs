@@ -43,7 +43,7 @@ use families::AnyFormula;
 pub use families::angular::normalise;
 pub use families::boolean::{BitMetric, BitParameters, Counts};
 pub use families::callable::Callback;
-pub use families::incomplete::{GowerParameters, NanEuclideanParameters};
+pub use families::incomplete::{ColumnGap, GowerParameters, MeanOfGaps, NanEuclideanParameters};
 pub use families::mahalanobis::MahalanobisParameters;
 pub use families::minkowski::{MinkowskiParameters, SeuclideanParameters};
 pub use families::sphere::side_by_side;

@@ -2,7 +2,9 @@
 
 use super::domain::Domain;
 use super::families::AnyFormula;
-use super::{BitMetric, Callback, Family, Metric, MetricKind, MinkowskiParameters, SparseSum};
+use super::{
+    BitMetric, Callback, Family, MeanOfGaps, Metric, MetricKind, MinkowskiParameters, SparseSum,
+};
 use crate::Result;
 use crate::base::error::ensure;
 
@@ -74,6 +76,15 @@ impl Metric {
     #[inline]
     pub fn is_cosine(&self) -> bool {
         matches!(&self.formula, AnyFormula::Angular(angular) if !angular.centres)
+    }
+
+    /// Its columns, if the distance is a mean over those that two rows share.
+    #[inline]
+    pub(crate) fn mean_of_gaps(&self) -> Option<MeanOfGaps<'_>> {
+        if let AnyFormula::Gower(gower) = &self.formula {
+            return Some(MeanOfGaps::Gower(gower));
+        }
+        matches!(self.formula, AnyFormula::NanEuclidean(_)).then_some(MeanOfGaps::NanEuclidean)
     }
 
     /// Whether the caller computes the distance, and so nothing about it is proven.

@@ -31,7 +31,7 @@ pub use candidates::Candidates;
 use collector::weights_at;
 pub use collector::{Collector, Kth, WholeNode, offer_copies};
 pub use count::{Count, count, histogram};
-pub use density::{Kernel, Smoothing, log_density};
+pub use density::{Kernel, KernelSum, Profile, Smoothing};
 pub use filter::{Directory, Filter};
 pub use limits::{Limits, NOTHING, PerQuery, key_limit};
 pub use nearest::{Nearest, Neighbours, Table, check_k, nearest};

@@ -5,6 +5,8 @@
 
 pub mod bits;
 pub mod build;
+pub mod density;
+pub mod incomplete;
 pub mod matrix;
 mod plain;
 pub mod screen;

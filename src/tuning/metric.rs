@@ -13,3 +13,52 @@ pub const MATRIX_ENTRIES_PER_TASK: usize = 1 << 17;
 
 /// Products added to the moments between two checks for Ctrl-C: about a millisecond.
 pub const PRODUCTS_BETWEEN_CHECKS: usize = 1 << 20;
+
+// The scan for rows with missing values.
+
+/// Rows from which the columns' medians and categories are judged. Enough to see two rows agree in
+/// a column of some 100,000 categories.
+pub const CODER_SAMPLE: usize = 512;
+
+/// Rows that must agree with a typical row in a column of categories for a split on it to pay.
+/// With fewer, as with serial numbers, most neighbours differ from the query in it anyway.
+pub const FEWEST_IN_A_CATEGORY: f64 = 8.0;
+
+/// Pairs of rows from which the column of a split is chosen. A poor choice between two columns of
+/// about the same spread costs little.
+pub const PAIRS_FOR_A_SPLIT: usize = 32;
+
+/// Rows that one task splits down to leaves: about half a millisecond.
+pub const ROWS_ORDERED_PER_TASK: usize = 1 << 13;
+
+/// The most bytes of codes under a top node, so that it stays in the second-level cache while a
+/// tile of queries passes over it.
+pub const TOP_NODE_BYTES: usize = 320 << 10;
+
+/// Queries that pass over the top nodes together. This many hide the time to fetch a node.
+pub const QUERIES_PER_TILE: usize = 32;
+
+/// Leaves that a query screens in its own best order before it joins its tile. By then its limit
+/// is close to the final one.
+pub const LEAVES_BEFORE_THE_TILE: usize = 64;
+
+// Densities.
+
+/// The factor by which a sum must grow before the limit is worked out again, which takes a
+/// logarithm. Until then the limit is at most ln 4 too far in the exponent.
+pub const GROWTH_BEFORE_NARROWING: f64 = 4.0;
+
+/// The share of the points that must count for a sum over all of them to beat a screened search,
+/// which fetches and measures each such point alone.
+pub const SHARE_FOR_A_FULL_SUM: f64 = 0.04;
+
+/// Queries, and points for each, from which that share is estimated to within about 0.01.
+pub const DENSITY_PROBE_QUERIES: usize = 6;
+pub const DENSITY_PROBE_POINTS: usize = 64;
+
+/// The most bytes of queries that pass over the points together, to stay in the second-level cache.
+pub const DENSITY_TILE_BYTES: usize = 192 << 10;
+
+/// Packets of eight queries that share the copying of a block of points. More gain nothing, and
+/// would leave too few tasks to keep the threads evenly busy.
+pub const MOST_PACKETS_PER_TILE: usize = 16;

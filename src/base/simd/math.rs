@@ -1,6 +1,6 @@
 //! Elementary functions of vectors.
 //!
-//! They use no fused multiply-add, so every level gives the same bits.
+//! They use no fused multiply-add, so every level gives the same bits. [`exp_fused`] is the exception.
 
 use std::f64::consts::{FRAC_1_PI, FRAC_PI_2, LOG2_E, PI, SQRT_2};
 
@@ -52,6 +52,29 @@ pub fn exp<S: Simd>(x: F64s<S>) -> F64s<S> {
     let extreme =
         x.simd_gt(0.0).select(F64s::splat(x.simd, f64::INFINITY), F64s::splat(x.simd, 0.0));
     x.simd_eq(within).select(result, extreme)
+}
+
+/// `e^x` within a few ulps for `x` up to 700, and 0 from about -708 down.
+///
+/// It is twice as quick as [`exp`], but its last digits depend on the level, so it serves
+/// densities and never a distance.
+#[inline(always)]
+pub fn exp_fused<S: Simd>(x: F64s<S>) -> F64s<S> {
+    const TERMS: [f64; 13] = inverse_factorials(0, 1);
+    // At this lowest value the biased exponent is 0, which makes the power 0.
+    let x = x.max(-709.0);
+    let shifted = x.mul_add(LOG2_E, ROUNDER + EXPONENT_BIAS as f64);
+    let exponent = shifted - (ROUNDER + EXPONENT_BIAS as f64);
+    let rest = exponent.mul_add(-LN_2_TAIL, exponent.mul_add(-LN_2_HEAD, x));
+    // The even and the odd terms apart make two short chains in place of one long one.
+    let square = rest * rest;
+    let mut even = square.mul_add(TERMS[12], TERMS[10]);
+    let mut odd = F64s::splat(x.simd, TERMS[11]);
+    for degree in [8, 6, 4, 2, 0] {
+        even = even.mul_add(square, TERMS[degree]);
+        odd = odd.mul_add(square, TERMS[degree + 1]);
+    }
+    odd.mul_add(rest, even) * F64s::from_bits(shifted.to_bits() << MANTISSA_BITS)
 }
 
 /// `ln x` within a few ulps, for a finite, normal `x > 0`.
@@ -133,6 +156,17 @@ pub fn asin_of_root<S: Simd, V: Reals<S>>(x: V) -> V {
 mod tests {
     use super::*;
     use crate::base::simd::{Level, dispatch};
+
+    #[test]
+    fn the_fused_exponential_is_within_a_few_ulps_and_ends_in_zero() {
+        for level in Level::available() {
+            let exp = |x: f64| dispatch!(level, simd => exp_fused(F64s::splat(simd, x))[0]);
+            for x in (-3000..2900).map(|step| f64::from(step) * 0.2345) {
+                assert!((exp(x) / libm::exp(x) - 1.0).abs() <= 1e-15, "at {x}");
+            }
+            assert_eq!([0.0, -710.0, f64::NEG_INFINITY].map(exp), [1.0, 0.0, 0.0]);
+        }
+    }
 
     #[test]
     fn functions_match_libm_with_the_same_bits_at_every_level() {

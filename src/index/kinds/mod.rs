@@ -9,7 +9,7 @@
 mod scan;
 mod tree;
 
-pub use scan::ScanSegment;
+pub use scan::{ScanSegment, dense_rows};
 pub use tree::{TreeSearch, TreeSegment};
 
 use super::gather::Choice;

@@ -9,12 +9,16 @@ use crate::index::{Batch, Index, Segment};
 use crate::metric::{Inspector, Metric};
 use crate::query::{Collector, Filter};
 use crate::scan::build::Scan;
+use crate::scan::density::Rows;
+use crate::scan::incomplete::{self, BoxTree};
 use crate::scan::{Member, Scans};
 
 pub struct ScanSegment {
     /// By row, in the type that they were given in.
     pub points: Store,
     scan: Scan,
+    /// Under the metrics that take missing values, this serves in place of `scan`.
+    boxes: Option<BoxTree>,
 }
 
 impl ScanSegment {
@@ -27,7 +31,8 @@ impl ScanSegment {
     /// Indexes points that have been checked.
     pub fn new(points: Store, metric: &Metric, run: &Run) -> Result<Self> {
         let scan = Scan::build(points.points(metric.dim()), metric, run)?;
-        Ok(Self { points, scan })
+        let boxes = BoxTree::build(points.points(metric.dim()), metric, run)?;
+        Ok(Self { points, scan, boxes })
     }
 
     fn of(segment: &Segment) -> &Self {
@@ -38,7 +43,9 @@ impl ScanSegment {
     }
 
     pub fn bytes(&self) -> usize {
-        self.points.bytes().len() + self.scan.bytes()
+        self.points.bytes().len()
+            + self.scan.bytes()
+            + self.boxes.as_ref().map_or(0, BoxTree::bytes)
     }
 }
 
@@ -58,10 +65,37 @@ pub fn search<C: Collector>(
     run: &Run,
 ) -> Result<()> {
     let metric = batch.index.metric();
+    if metric.mean_of_gaps().is_some() {
+        let segments = &incomplete_segments(&batch.index);
+        let search = incomplete::Search { segments, metric, filter, queries: batch.points() };
+        return search.run(only, collector, run);
+    }
     let mut members = Vec::new();
     for segment in &batch.index.segments {
-        let ScanSegment { points, scan } = ScanSegment::of(segment);
+        let ScanSegment { points, scan, .. } = ScanSegment::of(segment);
         members.push(Member { scan, points: points.points(metric.dim()), base: segment.base });
     }
     Scans { members: &members, metric, filter }.search(batch.points(), only, collector, run)
+}
+
+fn incomplete_segments(index: &Index) -> Vec<incomplete::Segment<'_>> {
+    let mut segments = Vec::new();
+    for segment in &index.segments {
+        if let ScanSegment { points, boxes: Some(tree), .. } = ScanSegment::of(segment) {
+            let points = points.points(index.metric.dim());
+            segments.push(incomplete::Segment { tree, points, base: segment.base });
+        }
+    }
+    segments
+}
+
+/// The points of each segment, or none if the index is of another kind.
+pub fn dense_rows(index: &Index) -> Vec<Rows<'_>> {
+    let mut rows = Vec::new();
+    for segment in &index.segments {
+        if let Structure::Scan(scan) = &*segment.structure {
+            rows.push(Rows { points: scan.points.points(index.metric.dim()), base: segment.base });
+        }
+    }
+    rows
 }

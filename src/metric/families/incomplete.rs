@@ -2,6 +2,7 @@
 //!
 //! Each is a mean over the columns that both points have, and infinite if there is none. The
 //! columns differ from pair to pair, so the triangle inequality fails, and no norm bounds them.
+//! `scan::incomplete` has bounds of its own.
 
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +40,45 @@ const PROPERTIES: Properties = Properties {
     sparse: None,
     bits: None,
 };
+
+/// What a search may know of these metrics: a distance grows with the weighted mean, over the
+/// shared columns, of a gap or of its square.
+#[derive(Clone, Copy)]
+pub enum MeanOfGaps<'a> {
+    /// The distance is the root of d times the mean of the squares, and all weights are 1.
+    NanEuclidean,
+    /// The distance is the mean.
+    Gower(&'a Gower),
+}
+
+/// The gap between two values of one column.
+pub enum ColumnGap {
+    /// The size of their difference over `divisor`, which may be infinite.
+    Difference { divisor: f64 },
+    /// 0 if they are equal, and else 1.
+    Mismatch,
+}
+
+impl MeanOfGaps<'_> {
+    pub fn is_squared(self) -> bool {
+        matches!(self, Self::NanEuclidean)
+    }
+
+    pub fn weight(self, axis: usize) -> f64 {
+        match self {
+            Self::NanEuclidean => 1.0,
+            Self::Gower(gower) => gower.weights[axis],
+        }
+    }
+
+    pub fn gap(self, axis: usize) -> ColumnGap {
+        match self {
+            Self::NanEuclidean => ColumnGap::Difference { divisor: 1.0 },
+            Self::Gower(gower) if gower.divisors[axis] == Gower::CATEGORY => ColumnGap::Mismatch,
+            Self::Gower(gower) => ColumnGap::Difference { divisor: gower.divisors[axis] },
+        }
+    }
+}
 
 /// The parameters of `nan_euclidean`.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
