@@ -6,7 +6,7 @@ pub const BLOCK: usize = 1 << 13;
 
 /// A column is *common* if one row in this many has it. A larger number spares more postings, but
 /// the bound on the common columns then lets more rows through.
-pub const ROWS_PER_COMMON_POSTING: usize = 5;
+pub const ROWS_PER_COMMON_POSTING: usize = 4;
 
 /// With at least this many rows for each posting in a block, it is quicker to find the rows by
 /// their postings than to look at every sum.
@@ -33,3 +33,7 @@ pub const CANDIDATES_FETCHED_AHEAD: usize = 4;
 /// Postings, rows and values that a query handles between two looks for Ctrl-C: a few
 /// milliseconds of work.
 pub const STEPS_PER_STOP_CHECK: usize = 1 << 20;
+
+/// Postings that are fetched ahead in a list. A query reads too many lists by turns for the CPU to
+/// follow them by itself.
+pub const POSTINGS_FETCHED_AHEAD: usize = 64;

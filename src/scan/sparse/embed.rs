@@ -30,7 +30,7 @@ impl Term {
     pub fn between(self, query: f32, point: f32) -> f32 {
         match self {
             Self::Product => query * point,
-            Self::Minimum => (point * query.signum()).max(0.0).min(query.abs()),
+            Self::Minimum => (point * 1_f32.copysign(query)).max(0.0).min(query.abs()),
         }
     }
 
@@ -39,7 +39,7 @@ impl Term {
     pub fn add<S: Simd>(self, sums: f32x16<S>, query: f32, points: f32x16<S>) -> f32x16<S> {
         match self {
             Self::Product => points.mul_add(query, sums),
-            Self::Minimum => sums + (points * query.signum()).max(0.0).min(query.abs()),
+            Self::Minimum => sums + (points * 1_f32.copysign(query)).max(0.0).min(query.abs()),
         }
     }
 

@@ -4,6 +4,8 @@
 //! are zero changes no sum. So those columns are dropped, each of the others keeps its lane and its
 //! order there, and the dense reference gives the same bits for the two short points that are left.
 
+use std::hint::select_unpredictable;
+
 use super::rows::{Row, SparseRows};
 use crate::Result;
 use crate::base::memory;
@@ -98,41 +100,43 @@ struct CondensedPair {
 impl CondensedPair {
     #[inline(always)]
     fn condense(&mut self, x: &Row, y: &Row) -> Result<(&mut [f64], &mut [f64])> {
-        // All the columns may fall into one lane.
-        let longest = (x.columns.len() + y.columns.len()) * LANES;
-        if self.x.len() < longest {
-            *self =
-                Self { x: memory::zeroed(2 * longest)?, y: memory::zeroed(2 * longest)?, len: 0 };
+        // All the columns may fall into one lane. The place after that takes what is not wanted.
+        let spare = (x.columns.len() + y.columns.len()) * LANES;
+        if self.x.len() <= spare {
+            let len = 2 * spare + 1;
+            *self = Self { x: memory::zeroed(len)?, y: memory::zeroed(len)?, len: 0 };
         }
         self.x[..self.len].fill(0.0);
         self.y[..self.len].fill(0.0);
-
-        let mut places = Places::default();
-        let mut i = 0;
-        let mut j = 0;
-        while i < x.columns.len() && j < y.columns.len() {
-            // No branch, since the order of the columns cannot be predicted.
-            let in_x = x.columns[i] <= y.columns[j];
-            let in_y = y.columns[j] <= x.columns[i];
-            let place = places.next(x.columns[i].min(y.columns[j]));
-            self.x[place] = only_if(in_x, x.values[i]);
-            self.y[place] = only_if(in_y, y.values[j]);
-            i += usize::from(in_x);
-            j += usize::from(in_y);
-        }
-        for (column, value) in x.iter().skip(i) {
-            self.x[places.next(column)] = value;
-        }
-        for (column, value) in y.iter().skip(j) {
-            self.y[places.next(column)] = value;
-        }
-        self.len = places.len();
+        self.len = merge(x, y, &mut self.x[..=spare], &mut self.y[..=spare]);
         Ok((&mut self.x[..self.len], &mut self.y[..self.len]))
     }
 }
 
-/// `value` or 0. Choosing between integers takes one instruction, and between floats a branch.
-#[inline(always)]
-fn only_if(condition: bool, value: f64) -> f64 {
-    f64::from_bits(std::hint::select_unpredictable(condition, value.to_bits(), 0))
+/// Writes the values of two points to their places in arrays of zeros, and returns the length used.
+#[inline(never)]
+fn merge(x: &Row, y: &Row, to_x: &mut [f64], to_y: &mut [f64]) -> usize {
+    let spare = to_x.len() - 1;
+    let mut places = Places::default();
+    let mut i = 0;
+    let mut j = 0;
+    while let (Some(&column_x), Some(&column_y)) = (x.columns.get(i), y.columns.get(j)) {
+        // No branch, since the order of the columns cannot be predicted.
+        let in_x = column_x <= column_y;
+        let in_y = column_y <= column_x;
+        let place = places.next(column_x.min(column_y));
+        to_x[select_unpredictable(in_x, place, spare)] = x.values[i];
+        to_y[select_unpredictable(in_y, place, spare)] = y.values[j];
+        i += usize::from(in_x);
+        j += usize::from(in_y);
+    }
+    to_x[spare] = 0.0;
+    to_y[spare] = 0.0;
+    for (column, value) in x.iter().skip(i) {
+        to_x[places.next(column)] = value;
+    }
+    for (column, value) in y.iter().skip(j) {
+        to_y[places.next(column)] = value;
+    }
+    places.len()
 }

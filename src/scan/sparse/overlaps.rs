@@ -11,7 +11,7 @@ use super::{SparseScan, UNTOUCHED};
 use crate::Result;
 use crate::base::memory;
 use crate::base::simd::{Simd, SimdBase, SimdMask, f32x16, outlined, prefetch};
-use crate::tuning::sparse::{BLOCK, ROWS_PER_POSTING_TO_WALK};
+use crate::tuning::sparse::{BLOCK, POSTINGS_FETCHED_AHEAD, ROWS_PER_POSTING_TO_WALK};
 
 /// The strips that one word of marks covers, with a bit each.
 pub const STRIPS_PER_WORD: usize = u64::BITS as usize;
@@ -81,6 +81,9 @@ impl<'a> Overlaps<'a> {
                 }),
             }
         }
+        for cursor in &self.cursors {
+            prefetch(cursor.later);
+        }
         let size = self.common.iter().map(|common| self.term.size(common.value.into())).sum();
         self.common_norm = self.term.norm(size) as f32;
         Ok(())
@@ -106,14 +109,18 @@ impl<'a> Overlaps<'a> {
         let sums = &mut self.sums.0;
         let mut postings = 0;
         for cursor in &mut self.cursors {
+            let value = cursor.value;
             let mut add = |posting: &Posting| {
-                sums[posting.row as usize % BLOCK] += term.between(cursor.value, posting.value);
+                sums[posting.row as usize % BLOCK] += term.between(value, posting.value);
             };
             let mut later = cursor.later;
             // Rows ascend, so one test serves for four postings.
             while let Some((four, rest)) = later.split_first_chunk::<4>()
                 && four[3].row < end
             {
+                prefetch(
+                    rest.get(POSTINGS_FETCHED_AHEAD..=POSTINGS_FETCHED_AHEAD).unwrap_or_default(),
+                );
                 for posting in four {
                     add(posting);
                 }
