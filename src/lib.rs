@@ -47,15 +47,15 @@ pub use base::points::{Floats, Points, Scalar, ScalarType, Scalars, Store};
 pub use base::pool::{Progress, Run, Watcher, limit_threads, recent_thread_count, thread_count};
 pub use base::simd::Level;
 pub use index::{
-    Algorithm, Index, IndexOptions, MOST_ROWS, NanPolicy, NodeView, Outline, PointSet, Region,
-    Request, Trace,
+    Algorithm, Index, IndexOptions, MOST_ROWS, NanPolicy, NodeView, Outline, PointSet, PointStore,
+    Region, Request, Trace,
 };
 pub use metric::{
-    Arguments, BitMetric, BitParameters, Callback, Counts, Family, GowerParameters,
+    Arguments, BitMetric, BitParameters, Callback, Counts, Family, GowerParameters, MOST_COLUMNS,
     MahalanobisParameters, Metric, MetricKind, MinkowskiParameters, Moments,
     NanEuclideanParameters, SeuclideanParameters, SparseSum, Statistic, Value,
 };
 pub use query::{Kernel, Listing, Neighbourhoods, Neighbours, PerQuery, Smoothing};
 pub use scan::matrix::nearest_in_rows;
-pub use scan::sparse::{LoneScan as SparseScan, SparseColumns, SparseRows};
+pub use scan::sparse::{SparseColumns, SparseRows};
 pub use tree::Split;

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use super::gather::Choice;
 use super::input::Omission;
 use super::kinds::TreeSearch;
-use super::{Index, PointSet, Structure};
+use super::{Index, PointSet, PointStore, Structure};
 use crate::Result;
 use crate::base::error::ensure;
 use crate::base::memory;
@@ -13,6 +14,7 @@ use crate::base::pool::Run;
 use crate::base::simd::dispatch;
 use crate::metric::{Embedded, Inspector, Scale};
 use crate::query::{Collector, Filter, Nearest, Searcher, Table};
+use crate::scan::sparse::SparseRows;
 
 /// Some queries, and which points each may be given.
 #[derive(Clone, Copy, Default)]
@@ -35,8 +37,8 @@ impl<'a> Request<'a> {
 
 /// The queries as the caller gave them, or a copy that suits the index.
 enum Queries<'a> {
-    Given(Points<'a>),
-    Copied(Store),
+    Given(PointSet<'a>),
+    Copied(PointStore),
 }
 
 /// Which stored point each query leaves out as itself.
@@ -69,8 +71,12 @@ impl<'a> Batch<'a> {
     #[inline]
     pub fn new(index: &'a Index, request: Request<'a>, run: &Run) -> Result<Self> {
         let queries = match request.points {
-            Some(points) => Queries::Given(points.dense()?),
-            None => Queries::Copied(index.data(run)?),
+            Some(points) => Queries::Given(points),
+            None => Queries::Copied(Structure::read_queries(
+                index,
+                &Choice::live(&index.segments)?,
+                run,
+            )?),
         };
         let mut batch = Self {
             index: Cow::Borrowed(index),
@@ -101,19 +107,32 @@ impl<'a> Batch<'a> {
     /// Refuses queries that the metric cannot measure, and copies those that need a change.
     #[inline]
     fn check_queries(&mut self, run: &Run) -> Result<()> {
-        self.index.check_shape(self.points())?;
+        self.index.check_shape(self.point_set())?;
+        if matches!(self.point_set(), PointSet::Sparse(_)) {
+            return Ok(());
+        }
         self.omission = self.index.omission(self.points(), run)?;
         if let Some(omission) = &self.omission {
-            self.queries = Queries::Copied(omission.blanked(self.points())?);
+            self.replace_queries(omission.blanked(self.points())?);
         }
         if self.index.is_tree() && self.points().scalar_type().is_narrow() {
-            self.queries = Queries::Copied(self.points().convert(ScalarType::F32, run)?);
+            self.replace_queries(self.points().convert(ScalarType::F32, run)?);
         }
-        if let Some(wrapped) = self.index.metric.wrap(self.points(), run)? {
-            self.queries = Queries::Copied(wrapped);
+        if let Some(normal) = self.index.normal_form(self.points(), run)? {
+            self.replace_queries(normal);
         }
-        self.tiny = Inspector::new(&self.index.metric, self.points(), "X", run).inspect_all()?;
+        if self.index.is_sparse() {
+            let rows = SparseRows::from_dense(self.points(), run)?;
+            self.queries = Queries::Copied(PointStore::Sparse(rows));
+        } else {
+            self.tiny =
+                Inspector::new(&self.index.metric, self.points(), "X", run).inspect_all()?;
+        }
         Ok(())
+    }
+
+    fn replace_queries(&mut self, copy: Store) {
+        self.queries = Queries::Copied(PointStore::Dense(copy));
     }
 
     #[inline]
@@ -182,10 +201,19 @@ impl<'a> Batch<'a> {
 
     /// The queries.
     #[inline]
-    pub fn points(&self) -> Points<'_> {
+    pub fn point_set(&self) -> PointSet<'_> {
         match &self.queries {
             Queries::Given(points) => *points,
-            Queries::Copied(store) => store.points(self.index.metric.dim()),
+            Queries::Copied(store) => store.point_set(self.index.columns()),
+        }
+    }
+
+    /// The queries, unless the index is sparse.
+    #[inline]
+    pub fn points(&self) -> Points<'_> {
+        match self.point_set() {
+            PointSet::Dense(points) => points,
+            PointSet::Sparse(_) => unreachable!("only a sparse index takes sparse queries"),
         }
     }
 
@@ -274,7 +302,7 @@ impl<'a> Batch<'a> {
 impl Searcher for Batch<'_> {
     #[inline]
     fn queries(&self) -> usize {
-        self.points().len()
+        self.point_set().len()
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::gather::Choice;
 use super::input::Omission;
-use super::{Ids, Index, PointSet, Segment, Structure, check_rows};
+use super::{Ids, Index, PointSet, Segment, SegmentKind, Structure, check_rows};
 use crate::Result;
 use crate::base::error::ensure;
 use crate::base::memory;
@@ -21,7 +21,7 @@ impl Index {
         weights: Option<&[f64]>,
         run: &Run,
     ) -> Result<Self> {
-        let points = points.into().dense()?;
+        let points = points.into();
         self.check_shape(points)?;
         check_rows(self.positions() + points.len())?;
         if let Some(weights) = weights {
@@ -33,13 +33,13 @@ impl Index {
             );
         }
         let mut next = self.clone();
-        match self.omission(points, run)? {
-            Some(omission) => next.append_kept(points, weights, &omission, run)?,
-            None => {
-                let copy =
-                    |weights: &[f64]| memory::collect(weights.len(), weights.iter().copied());
-                next.append(points, Ids::From(self.next_id), weights.map(copy).transpose()?, run)?;
-            }
+        if let PointSet::Dense(points) = points
+            && let Some(omission) = self.omission(points, run)?
+        {
+            next.append_kept(points, weights, &omission, run)?;
+        } else {
+            let copy = |weights: &[f64]| memory::collect(weights.len(), weights.iter().copied());
+            next.append(points, Ids::From(self.next_id), weights.map(copy).transpose()?, run)?;
         }
         next.next_id += points.len() as i64;
         next.balanced(run)
@@ -52,23 +52,17 @@ impl Index {
         omission: &Omission,
         run: &Run,
     ) -> Result<()> {
-        let rows = &omission.kept;
-        let kept = points.select(rows, run)?;
-        let ids =
-            memory::collect(rows.len(), rows.iter().map(|&row| self.next_id + i64::from(row)))?;
-        let weights = weights
-            .map(|weights| {
-                memory::collect(rows.len(), rows.iter().map(|&row| weights[row as usize]))
-            })
-            .transpose()?;
-        self.append(kept.points(points.dim), ids.into(), weights, run)
+        let kept = points.select(&omission.kept, run)?;
+        let ids = omission.of_kept(|row| self.next_id + row as i64)?;
+        let weights = weights.map(|weights| omission.of_kept(|row| weights[row])).transpose()?;
+        self.append(kept.points(points.dim).into(), ids.into(), weights, run)
             .map_err(|error| omission.renumber(error))
     }
 
-    /// Appends a segment of new points, and widens the index's type if it does not hold them.
+    /// Appends a segment of new points.
     fn append(
         &mut self,
-        points: Points,
+        points: PointSet,
         ids: Ids,
         weights: Option<Vec<f64>>,
         run: &Run,
@@ -80,15 +74,60 @@ impl Index {
         if points.is_empty() {
             return Ok(());
         }
-        let wrapped = self.metric.wrap(points, run)?;
-        let points = wrapped.as_ref().map_or(points, |wrapped| wrapped.points(points.dim));
-        self.scalar_type = [self.scalar_type, self.scalar_type.float()]
-            .into_iter()
-            .find(|&scalar_type| points.fits(scalar_type))
-            .unwrap_or(ScalarType::F64);
-        let structure = Structure::build(self, points, run)?;
+        let structure = match points {
+            PointSet::Dense(points) => self.widen_and_build(points, run)?,
+            PointSet::Sparse(_) => Structure::build(self, points, run)?,
+        };
         self.push(Segment::new(structure, points.len(), ids, weights.map(Into::into)));
         Ok(())
+    }
+
+    /// Indexes new points in the index's own kind and type, which widen first if they have to.
+    fn widen_and_build(&mut self, points: Points, run: &Run) -> Result<Structure> {
+        let normal = self.normal_form(points, run)?;
+        let points = normal.as_ref().map_or(points, |normal| normal.points(points.dim));
+        if !self.kind.holds(points, &self.metric, run)? {
+            *self = self.with_numbers(run)?;
+        }
+        if self.kind == SegmentKind::Bits {
+            return Structure::build(self, points.into(), run);
+        }
+        let narrowest_first = [self.scalar_type, self.scalar_type.float()];
+        let fitting = narrowest_first.into_iter().find(|&scalar_type| points.fits(scalar_type));
+        self.scalar_type = fitting.unwrap_or(ScalarType::F64);
+
+        let stored = match self.scalar_type {
+            // Widening these would gain nothing.
+            ScalarType::F64 => self.kind.stored_type(points.scalar_type()),
+            narrower => narrower,
+        };
+        if stored == points.scalar_type() {
+            return Structure::build(self, points.into(), run);
+        }
+        Structure::build(self, points.convert(stored, run)?.points(points.dim).into(), run)
+    }
+
+    /// The same index of bits, with a number for each coordinate.
+    fn with_numbers(&self, run: &Run) -> Result<Self> {
+        let kind = SegmentKind::dense(&self.metric, self.options);
+        let scalar_type = kind.stored_type(self.scalar_type);
+        let mut dense = Self { kind, scalar_type, segments: Vec::new(), ..self.clone() };
+        if !self.is_empty() {
+            let choice = Choice::live(&self.segments)?;
+            let points = Structure::read(&Self { scalar_type, ..self.clone() }, &choice, run)?;
+            let structure = Structure::build(&dense, points.point_set(self.dim), run)?;
+            dense.push(choice.segment(structure)?);
+        }
+        Ok(dense)
+    }
+
+    /// This index as the tree that it was asked to be, if it scans bits instead.
+    pub(super) fn as_asked(&self, run: &Run) -> Result<Cow<'_, Self>> {
+        let could_be_tree = self.options.shape(&self.metric).is_some() && !self.metric.is_packed();
+        if self.kind == SegmentKind::Bits && could_be_tree {
+            return self.with_numbers(run).map(Cow::Owned);
+        }
+        Ok(Cow::Borrowed(self))
     }
 
     /// This index without these ids, all of which must be live.
@@ -147,9 +186,7 @@ impl Index {
         let mut next = self.clone();
         next.segments.truncate(kept);
         if choice.len() > 0 {
-            let structure = Structure::rebuild(self, choice, run)?;
-            let weights = choice.weights()?.map(Into::into);
-            next.push(Segment::new(structure, choice.len(), choice.ids()?.into(), weights));
+            next.push(choice.segment(Structure::rebuild(self, choice, run)?)?);
         }
         Ok(next)
     }

@@ -1,9 +1,8 @@
 //! Reading points back out of an index.
 
-use super::{Index, Segment, Structure};
+use super::{Index, PointStore, Segment, Structure};
 use crate::Result;
 use crate::base::memory;
-use crate::base::points::Store;
 use crate::base::pool::Run;
 
 /// Some rows of one segment.
@@ -38,15 +37,12 @@ impl<'a> Choice<'a> {
         memory::collect(self.parts.len(), self.parts.iter().map(|part| &part.rows[..]))
     }
 
-    /// The id of each point.
-    pub fn ids(&self) -> Result<Vec<i64>> {
-        self.each(Segment::id)
-    }
-
-    /// The weight of each point, if any has one.
-    pub fn weights(&self) -> Result<Option<Vec<f64>>> {
+    /// A segment with the ids and weights of the points, which `structure` must hold in order.
+    pub fn segment(&self, structure: Structure) -> Result<Segment> {
+        let ids = self.each(Segment::id)?;
         let weighted = self.parts.iter().any(|part| part.segment.weights.is_some());
-        weighted.then(|| self.each(Segment::weight)).transpose()
+        let weights = weighted.then(|| self.each(Segment::weight)).transpose()?;
+        Ok(Segment::new(structure, ids.len(), ids.into(), weights.map(Into::into)))
     }
 
     fn each<T>(&self, value: impl Fn(&Segment, usize) -> T) -> Result<Vec<T>> {
@@ -60,12 +56,12 @@ impl<'a> Choice<'a> {
 
 impl Index {
     /// The live points, in the order of their ids.
-    pub fn data(&self, run: &Run) -> Result<Store> {
+    pub fn data(&self, run: &Run) -> Result<PointStore> {
         Structure::read(self, &Choice::live(&self.segments)?, run)
     }
 
     /// The points with these ids, in this order.
-    pub fn take(&self, ids: &[i64], run: &Run) -> Result<Store> {
+    pub fn take(&self, ids: &[i64], run: &Run) -> Result<PointStore> {
         Structure::read(self, &self.choose(ids)?, run)
     }
 

@@ -1,9 +1,9 @@
 //! The points that an index is given, to keep or as queries, and the rows of them that it omits.
 
-use super::{Index, NanPolicy, check_rows};
+use super::{Index, NanPolicy, SegmentKind, check_rows};
 use crate::base::error::ensure;
 use crate::base::memory;
-use crate::base::points::{Points, Scalar, Store, any_type, with_type};
+use crate::base::points::{Points, Scalar, ScalarType, Store, any_type, with_type};
 use crate::base::pool::Run;
 use crate::base::simd::dispatch;
 use crate::scan::sparse::SparseRows;
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 pub enum PointSet<'a> {
     /// A matrix.
     Dense(Points<'a>),
-    /// Compressed sparse rows.
+    /// Compressed sparse rows, which an index shares and does not copy.
     Sparse(&'a SparseRows),
 }
 
@@ -46,11 +46,53 @@ impl<'a> PointSet<'a> {
         self.len() == 0
     }
 
+    /// The number of columns.
+    #[inline]
+    pub fn columns(self) -> usize {
+        match self {
+            Self::Dense(points) => points.dim,
+            Self::Sparse(rows) => rows.dim(),
+        }
+    }
+
+    pub(super) fn scalar_type(self) -> ScalarType {
+        match self {
+            Self::Dense(points) => points.scalar_type(),
+            Self::Sparse(rows) => rows.values.scalar_type(),
+        }
+    }
+
     #[inline]
     pub(super) fn dense(self) -> Result<Points<'a>> {
         match self {
             Self::Dense(points) => Ok(points),
             Self::Sparse(_) => Err(Error::Invalid("X is sparse, but the index is dense".into())),
+        }
+    }
+}
+
+/// The owner of a [`PointSet`].
+#[expect(missing_docs)]
+pub enum PointStore {
+    Dense(Store),
+    Sparse(SparseRows),
+}
+
+impl PointStore {
+    /// Borrows the points, which have this many `columns`.
+    #[inline]
+    pub fn point_set(&self, columns: usize) -> PointSet<'_> {
+        match self {
+            Self::Dense(store) => PointSet::Dense(store.points(columns)),
+            Self::Sparse(rows) => PointSet::Sparse(rows),
+        }
+    }
+
+    /// The matrix, unless the points are sparse.
+    pub fn into_dense(self) -> Result<Store> {
+        match self {
+            Self::Dense(store) => Ok(store),
+            Self::Sparse(_) => Err(Error::Invalid("the points of the index are sparse".into())),
         }
     }
 }
@@ -62,6 +104,11 @@ pub struct Omission {
 }
 
 impl Omission {
+    /// `value(row)` for each row that is kept.
+    pub fn of_kept<T>(&self, value: impl Fn(usize) -> T) -> Result<Vec<T>> {
+        memory::collect(self.kept.len(), self.kept.iter().map(|&row| value(row as usize)))
+    }
+
     /// Makes an error about the kept rows name the row that the caller knows.
     pub fn renumber(&self, mut error: Error) -> Error {
         if let Error::BadRow { row, .. } = &mut error {
@@ -85,15 +132,39 @@ impl Omission {
 }
 
 impl Index {
+    /// Refuses points of another form or width than the index takes.
     #[inline]
-    pub(super) fn check_shape(&self, points: Points) -> Result<()> {
+    pub(super) fn check_shape(&self, points: PointSet) -> Result<()> {
+        if self.kind != SegmentKind::Sparse {
+            points.dense()?;
+        }
+        let columns = points.columns();
         ensure!(
-            points.dim == self.metric.dim(),
-            "X has {} columns, but the dimension of the index is {}",
-            points.dim,
-            self.metric.dim()
+            columns == self.columns() || !self.metric.is_packed(),
+            "X has {columns} bytes in a row, but the index has {} for its {} packed bits",
+            self.columns(),
+            self.dim
+        );
+        ensure!(
+            columns == self.columns(),
+            "X has {columns} columns, but the dimension of the index is {}",
+            self.dim
         );
         check_rows(points.len())
+    }
+
+    /// A copy of `points` as the metric reads them, unless they are so already: wrapped into a
+    /// periodic box, or as the bytes that packed bits must be.
+    #[inline]
+    pub(super) fn normal_form(&self, points: Points, run: &Run) -> Result<Option<Store>> {
+        if !self.metric.is_packed() || points.scalar_type() == ScalarType::U8 {
+            return self.metric.wrap(points, run);
+        }
+        ensure!(
+            points.fits(ScalarType::U8),
+            "with packed=True, X must hold bytes, as np.packbits gives them"
+        );
+        points.convert(ScalarType::U8, run).map(Some)
     }
 
     /// The rows of `points` that this index omits, if there is any.

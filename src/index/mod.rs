@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 pub(crate) use batch::Batch;
 pub use batch::Request;
-pub use input::PointSet;
+pub use input::{PointSet, PointStore};
 pub(crate) use kinds::{ScanSegment, SegmentKind, Structure, TreeSegment};
 pub use options::{Algorithm, IndexOptions, NanPolicy};
 pub use outline::{NodeView, Outline, Region, Trace};
@@ -39,7 +39,7 @@ use crate::Result;
 use crate::base::error::ensure;
 use crate::base::points::ScalarType;
 use crate::base::pool::Run;
-use crate::metric::{Family, Metric};
+use crate::metric::{Family, MOST_COLUMNS, Metric};
 
 /// The most points that an index holds, and the most queries in a call.
 pub const MOST_ROWS: usize = (1 << 31) - 256;
@@ -49,6 +49,8 @@ pub const MOST_ROWS: usize = (1 << 31) - 256;
 pub struct Index {
     pub(crate) metric: Arc<Metric>,
     pub(crate) options: IndexOptions,
+    /// The number of coordinates of a point. Only sparse points can have more than the metric.
+    pub(crate) dim: usize,
     /// The kind of all its segments.
     pub(crate) kind: SegmentKind,
     /// The type in which points are read back. It holds every point that has been added.
@@ -61,7 +63,8 @@ pub struct Index {
 impl Index {
     /// Copies and indexes `points`, whose ids are their row numbers. Densities use the `weights`.
     ///
-    /// There may be no points, for an index that is filled later.
+    /// There may be no points, for an index that is filled later. The metric of sparse points is
+    /// made for at most [`MOST_COLUMNS`] coordinates, however many they have.
     pub fn build<'a>(
         points: impl Into<PointSet<'a>>,
         weights: Option<&[f64]>,
@@ -70,22 +73,33 @@ impl Index {
         run: &Run,
     ) -> Result<Self> {
         let points = points.into();
-        let kind = SegmentKind::dense(&metric, options);
-        let scalar_type = kind.stored_type(points.dense()?.scalar_type());
-        Self::empty(metric, options, kind, scalar_type)?.with(points, weights, run)
+        let kind = SegmentKind::choose(points, &metric, options);
+        let empty = Self {
+            dim: if kind == SegmentKind::Sparse { points.columns() } else { metric.dim() },
+            metric: Arc::new(metric),
+            options,
+            kind,
+            scalar_type: kind.stored_type(points.scalar_type()),
+            segments: Vec::new(),
+            next_id: 0,
+        };
+        empty.check_fields()?;
+        empty.with(points, weights, run)
     }
 
-    /// An index without points, if the arguments suit each other.
-    pub(crate) fn empty(
-        metric: Metric,
-        options: IndexOptions,
-        kind: SegmentKind,
-        scalar_type: ScalarType,
-    ) -> Result<Self> {
-        options.check(&metric)?;
-        ensure!(kind.stored_type(scalar_type) == scalar_type, "a tree holds float32 or float64");
-        let metric = Arc::new(metric);
-        Ok(Self { metric, options, kind, scalar_type, segments: Vec::new(), next_id: 0 })
+    /// Refuses a metric, options, a kind and a type that do not suit each other.
+    pub(crate) fn check_fields(&self) -> Result<()> {
+        self.options.check(&self.metric)?;
+        self.kind.check(&self.metric, self.options)?;
+        let dim = if self.is_sparse() { self.dim.min(MOST_COLUMNS) } else { self.dim };
+        ensure!(dim == self.metric.dim(), "the metric is for another number of columns than X has");
+        ensure!(
+            self.dim.is_multiple_of(8) || !self.metric.is_packed(),
+            "packed bits must fill bytes"
+        );
+        let stored_type = self.kind.stored_type(self.scalar_type);
+        ensure!(stored_type == self.scalar_type, "a tree holds float32 or float64");
+        Ok(())
     }
 
     /// The same kd-tree under another Minkowski `p`, for which its boxes serve as well.
@@ -104,6 +118,23 @@ impl Index {
     #[inline]
     pub fn metric(&self) -> &Metric {
         &self.metric
+    }
+
+    /// The number of coordinates of a point.
+    #[inline]
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    /// The number of columns of its points and queries. Packed bits have eight to a column.
+    #[inline]
+    pub fn columns(&self) -> usize {
+        if self.metric.is_packed() { self.dim / 8 } else { self.dim }
+    }
+
+    /// Whether it keeps sparse points.
+    pub fn is_sparse(&self) -> bool {
+        self.kind == SegmentKind::Sparse
     }
 
     /// How it was built.

@@ -54,6 +54,7 @@ pub struct Trace {
 impl Outline {
     /// Fails if the index is no tree.
     pub fn new(index: &Index, run: &Run) -> Result<Self> {
+        let index = index.as_asked(run)?;
         let name = index.metric.kind().name();
         ensure!(
             index.is_tree(),

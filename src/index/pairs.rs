@@ -26,7 +26,7 @@ impl Index {
         let in_slots =
             SegmentRows { segment, rows: memory::collect(rows.len(), rows.iter().copied())? };
         let by_slot = Structure::read(&index, &Choice { parts: vec![in_slots] }, run)?;
-        let batch = Batch::new(&index, Request::of(by_slot.points(dim)), run)?;
+        let batch = Batch::new(&index, Request::of(by_slot.point_set(dim)), run)?;
         let search = TreeSearch::new(&batch);
         let list = |most| {
             search.with_forest(false, |forest| {

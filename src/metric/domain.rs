@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Metric;
-use crate::base::points::{Points, Scalar, any_type};
+use crate::base::points::{Points, Scalar, ScalarType, any_type};
 use crate::base::pool::{Run, ranges};
 use crate::base::simd::dispatch;
 use crate::tuning::metric::INSPECTED_PER_TASK;
@@ -115,6 +115,10 @@ impl<'a> Inspector<'a> {
 
     /// Checks some rows. An error names the first bad row of the whole array.
     pub fn inspect(&self, rows: Range<usize>) -> Result<()> {
+        let are_bytes = matches!(self.points.scalar_type(), ScalarType::I8 | ScalarType::U8);
+        if are_bytes && !matches!(self.domain, Domain::Places { .. }) {
+            return Ok(());
+        }
         let part = self.points.slice(rows.clone());
         let survey = dispatch!(self.run.level, _simd => match self.takes_nan() {
             true => any_type!(part.values, values => Survey::of(values, true)),

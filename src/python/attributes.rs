@@ -39,8 +39,8 @@ impl Index {
     #[getter]
     fn data<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         let index = self.snapshot();
-        let points = self.call(py, "data", &index).run(|run| index.data(run))?;
-        let data = export_points(py, points, &[index.len()], index.metric().dim())?;
+        let points = self.call(py, "data", &index).run(|run| index.data(run)?.into_dense())?;
+        let data = export_points(py, points, &[index.len()], index.columns())?;
         data.getattr("flags")?.setattr("writeable", false)?;
         Ok(data)
     }
@@ -100,7 +100,7 @@ impl Index {
         let index = self.snapshot();
         let array = Dense::integers(ids, "ids")?;
         let ids = array.values();
-        let points = self.call(py, "data", &index).run(|run| index.take(ids, run))?;
-        export_points(py, points, array.shape(), index.metric().dim())
+        let points = self.call(py, "data", &index).run(|run| index.take(ids, run)?.into_dense())?;
+        export_points(py, points, array.shape(), index.columns())
     }
 }

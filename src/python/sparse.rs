@@ -9,7 +9,10 @@ use super::call::Call;
 use super::coordinates::{Coordinates, Missing};
 use super::export::{Flat, export_flat, export_nearest};
 use super::{Object, filters, metrics};
-use crate::{Listing, SparseColumns, SparseRows};
+use crate::{
+    Algorithm, Index, IndexOptions, Listing, MOST_COLUMNS, Metric, MetricKind, PerQuery, Request,
+    SparseColumns, SparseRows,
+};
 
 /// Copies a CSR matrix.
 fn sparse_rows(matrix: &Object) -> PyResult<SparseRows> {
@@ -34,7 +37,7 @@ fn sparse_rows(matrix: &Object) -> PyResult<SparseRows> {
 
 /// An index of the rows of a CSR matrix with sorted indices and no repeated entry.
 #[pyclass(frozen, module = "knnrs._knnrs")]
-pub struct SparseScan(crate::SparseScan);
+pub struct SparseScan(Index);
 
 #[pymethods]
 impl SparseScan {
@@ -46,12 +49,18 @@ impl SparseScan {
         };
         let kind = metrics::formula(py, Some(metric), None, &refuse)?;
         let call = Call::new(py, "build", None);
-        call.run(|run| crate::SparseScan::build(rows, kind, run)).map(Self)
+        let metric = Metric::new(kind, rows.dim().min(MOST_COLUMNS))?;
+        let options = IndexOptions::of(Algorithm::Scan);
+        call.run(|run| Index::build(&rows, None, metric, options, run)).map(Self)
     }
 
     #[classattr]
     fn valid_metrics() -> Vec<&'static str> {
-        crate::SparseScan::METRICS.iter().map(crate::MetricKind::name).collect()
+        MetricKind::all()
+            .into_iter()
+            .filter(|kind| kind.takes_sparse())
+            .map(|kind| kind.name())
+            .collect()
     }
 
     fn __len__(&self) -> usize {
@@ -70,9 +79,10 @@ impl SparseScan {
         let count = queries.as_ref().map_or(self.0.len(), SparseRows::len);
         let mask = r#where.map(filters::mask).transpose()?;
         let mask = mask.as_ref().map(Dense::values);
+        let request = Request { points: queries.as_ref().map(Into::into), mask, groups: None };
 
         let call = Call::new(py, "query", n_jobs);
-        let nearest = call.run(|run| self.0.nearest(queries, k, mask, run))?;
+        let nearest = call.run(|run| self.0.nearest(request, k, PerQuery::UNBOUNDED, run))?;
         export_nearest(py, nearest, &[count], k)
     }
 
@@ -88,12 +98,13 @@ impl SparseScan {
         let queries = X.map(sparse_rows).transpose()?;
         let mask = r#where.map(filters::mask).transpose()?;
         let mask = mask.as_ref().map(Dense::values);
+        let request = Request { points: queries.as_ref().map(Into::into), mask, groups: None };
         let radii = Numbers::new(r, "r")?;
         let radii = radii.per_query();
         let listing = Listing { with_distances: true, sorted: sort_results };
 
         let call = Call::new(py, "query_radius", n_jobs);
-        let lists = call.run(|run| self.0.within(queries, (radii, listing), mask, run))?;
+        let lists = call.run(|run| self.0.within(request, radii, listing, run))?;
         Ok(export_flat(py, lists, true))
     }
 }

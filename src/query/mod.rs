@@ -43,7 +43,7 @@ pub use crate::tuning::index::UNCOUNTED_ENTRIES;
 
 /// The names by which some callers still know these.
 pub mod answer {
-    pub use super::{Listing, Neighbourhoods, Neighbours, Searcher, check_k, nearest, within};
+    pub use super::{Neighbours, Searcher, check_k, nearest};
 }
 
 use crate::Result;

@@ -34,6 +34,8 @@ pub struct IndexEntry {
 #[serde(rename_all = "lowercase")]
 pub enum Storage {
     Dense,
+    Bits,
+    Sparse,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +54,8 @@ pub struct SegmentEntry {
 pub enum StructureEntry {
     Tree(TreeEntry),
     Scan { points: ScalarType },
+    Bits,
+    Sparse { entries: usize, values: ScalarType },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -15,7 +15,9 @@ use crate::format::container::{Reader, verify};
 use crate::index::{
     Ids, Index, MOST_ROWS, ScanSegment, Segment, SegmentKind, Structure, TreeSegment,
 };
-use crate::metric::{Callback, Metric, MetricKind};
+use crate::metric::{Callback, MOST_COLUMNS, Metric, MetricKind};
+use crate::scan::bits::BitScan;
+use crate::scan::sparse::{SparseRows, SparseScan};
 use crate::tree::{Shape, Tree, stride};
 use crate::{Error, Result};
 
@@ -76,14 +78,25 @@ fn read_index(
         verify!(callback.is_some(), "its metric is a callable, which only a pickle can hold");
         *function = callback;
     }
-    let mut metric = Metric::build(entry.metric, entry.dim, run)?;
+    let mut metric = Metric::build(entry.metric, entry.dim.min(MOST_COLUMNS), run)?;
     if let Some(lengths) = &entry.boxsize {
         metric = metric.periodic(lengths)?;
     }
     let kind = match entry.storage {
         Storage::Dense => SegmentKind::dense(&metric, entry.options),
+        Storage::Bits => SegmentKind::Bits,
+        Storage::Sparse => SegmentKind::Sparse,
     };
-    let mut index = Index::empty(metric, entry.options, kind, entry.scalar_type)?;
+    let mut index = Index {
+        metric: Arc::new(metric),
+        options: entry.options,
+        dim: entry.dim,
+        kind,
+        scalar_type: entry.scalar_type,
+        segments: Vec::new(),
+        next_id: 0,
+    };
+    index.check_fields()?;
     for segment in entry.segments {
         let segment = read_segment(segment, &index, reader, run)?;
         verify!(ids_ascend(&segment, index.next_id, entry.next_id), "its ids are out of order");
@@ -147,6 +160,18 @@ fn read_structure(
         (SegmentKind::Scan, StructureEntry::Scan { points }) => {
             let points = read_store(points, len, metric.dim(), reader)?;
             ScanSegment::new(points, metric, run).map(Structure::Scan)
+        }
+        (SegmentKind::Bits, StructureEntry::Bits) => {
+            let rows = reader.array(len, 1)?;
+            let slices = reader.array(BitScan::slice_bytes(len, index.dim), 1)?;
+            BitScan::from_arrays(rows, slices, index.dim, run).map(Structure::Bits)
+        }
+        (SegmentKind::Sparse, StructureEntry::Sparse { entries, values }) => {
+            let offsets = reader.array(len + 1, 1)?;
+            let columns = reader.array(entries, 1)?;
+            let values = read_store(values, entries, 1, reader)?;
+            let rows = SparseRows::from_arrays(offsets, columns, values, index.dim, run)?;
+            SparseScan::build(rows, metric, run).map(Structure::Sparse)
         }
         _ => Err(Error::BadFile("a segment does not suit the kind of index".into())),
     }

@@ -24,10 +24,12 @@ fn write_index<'a>(index: &'a Index, arrays: &mut Arrays<'a>) -> IndexEntry {
     IndexEntry {
         options: index.options,
         metric: index.metric.kind().clone(),
-        dim: index.metric.dim(),
+        dim: index.dim,
         boxsize: index.metric.boxsize().map(|lengths| lengths.iter().map(finite).collect()),
         storage: match index.kind {
             SegmentKind::Tree(_) | SegmentKind::Scan => Storage::Dense,
+            SegmentKind::Bits => Storage::Bits,
+            SegmentKind::Sparse => Storage::Sparse,
         },
         scalar_type: index.scalar_type,
         next_id: index.next_id,
@@ -65,6 +67,21 @@ fn write_structure<'a>(structure: &'a Structure, arrays: &mut Arrays<'a>) -> Str
         Structure::Scan(scan) => {
             arrays.push(scan.points.bytes());
             StructureEntry::Scan { points: scan.points.scalar_type() }
+        }
+        Structure::Bits(scan) => {
+            arrays.push(scan.rows.as_bytes());
+            arrays.push(&scan.slices);
+            StructureEntry::Bits
+        }
+        Structure::Sparse(scan) => {
+            let rows = scan.rows();
+            arrays.push(rows.offsets.as_bytes());
+            arrays.push(rows.columns.as_bytes());
+            arrays.push(rows.values.bytes());
+            StructureEntry::Sparse {
+                entries: rows.columns.len(),
+                values: rows.values.scalar_type(),
+            }
         }
     }
 }

@@ -6,19 +6,24 @@
 
 #![deny(clippy::wildcard_enum_match_arm)]
 
+mod bits;
 mod scan;
+mod sparse;
 mod tree;
 
 pub use scan::{ScanSegment, dense_rows};
 pub use tree::{TreeSearch, TreeSegment};
 
 use super::gather::Choice;
-use super::{Batch, Index, IndexOptions};
+use super::{Algorithm, Batch, Index, IndexOptions, PointSet, PointStore};
 use crate::Result;
-use crate::base::points::{Points, ScalarType, Store};
+use crate::base::error::ensure;
+use crate::base::points::{Points, ScalarType};
 use crate::base::pool::Run;
 use crate::metric::Metric;
 use crate::query::{Collector, Filter, Nearest, Searcher, Table};
+use crate::scan::bits::BitScan;
+use crate::scan::sparse::SparseScan;
 use crate::tree::Shape;
 
 /// How the segments of an index store their points.
@@ -26,19 +31,62 @@ use crate::tree::Shape;
 pub enum SegmentKind {
     Tree(Shape),
     Scan,
+    Bits,
+    Sparse,
 }
 
 impl SegmentKind {
+    /// The kind for an index that starts with `points`.
+    ///
+    /// A scan of bits beats a ball tree of numbers, so it serves whichever algorithm was asked for.
+    pub fn choose(points: PointSet, metric: &Metric, options: IndexOptions) -> Self {
+        match points {
+            PointSet::Sparse(_) => Self::Sparse,
+            PointSet::Dense(_) if metric.bits().is_some() => Self::Bits,
+            PointSet::Dense(_) => Self::dense(metric, options),
+        }
+    }
+
     /// The kind that keeps each coordinate as a number.
     pub fn dense(metric: &Metric, options: IndexOptions) -> Self {
         options.shape(metric).map_or(Self::Scan, Self::Tree)
+    }
+
+    /// Refuses a metric or options that it cannot serve.
+    pub fn check(self, metric: &Metric, options: IndexOptions) -> Result<()> {
+        let name = metric.name();
+        match self {
+            Self::Tree(_) | Self::Scan => {
+                ensure!(!metric.is_packed(), "packed points must be bits");
+            }
+            Self::Bits => {
+                ensure!(metric.bits().is_some(), "metric {name} is not valid for bits");
+            }
+            Self::Sparse => {
+                ensure!(
+                    options.algorithm == Algorithm::Scan,
+                    "X is sparse, which needs BruteForce"
+                );
+                ensure!(metric.sparse().is_some(), "metric {name} is not valid for sparse input");
+                ensure!(!metric.is_packed(), "packed=True is not valid for sparse input");
+            }
+        }
+        Ok(())
     }
 
     /// The type in which it gives back points of the `given` type.
     pub fn stored_type(self, given: ScalarType) -> ScalarType {
         match self {
             Self::Tree(_) => given.float(),
-            Self::Scan => given,
+            Self::Scan | Self::Bits | Self::Sparse => given,
+        }
+    }
+
+    /// Whether it can keep `points`. If not, the index must turn to the [dense](Self::dense) kind.
+    pub fn holds(self, points: Points, metric: &Metric, run: &Run) -> Result<bool> {
+        match self {
+            Self::Bits => bits::hold(metric, points, run),
+            Self::Tree(_) | Self::Scan | Self::Sparse => Ok(true),
         }
     }
 }
@@ -47,46 +95,61 @@ impl SegmentKind {
 pub enum Structure {
     Tree(TreeSegment),
     Scan(ScanSegment),
+    Bits(BitScan),
+    Sparse(SparseScan),
 }
 
 impl Structure {
-    /// Checks and indexes new points for `index`, whose type must hold them.
-    pub(super) fn build(index: &Index, points: Points, run: &Run) -> Result<Self> {
-        // An index of `f64` may keep the points of a segment in a narrower float.
-        let stored = match (index.scalar_type, points.scalar_type()) {
-            (ScalarType::F64, given) => index.kind.stored_type(given),
-            (own, _) => own,
-        };
-        let copy =
-            (stored != points.scalar_type()).then(|| points.convert(stored, run)).transpose()?;
-        let points = copy.as_ref().map_or(points, |copy| copy.points(points.dim));
-        match index.kind {
+    /// Checks and indexes new points for `index`, in the type that they have.
+    pub(super) fn build(index: &Index, points: PointSet, run: &Run) -> Result<Self> {
+        let metric = index.metric();
+        Ok(match index.kind {
             SegmentKind::Tree(shape) => {
-                TreeSegment::build(index, shape, points, run).map(Self::Tree)
+                Self::Tree(TreeSegment::build(index, shape, points.dense()?, run)?)
             }
-            SegmentKind::Scan => ScanSegment::build(index, points, run).map(Self::Scan),
-        }
+            SegmentKind::Scan => Self::Scan(ScanSegment::build(index, points.dense()?, run)?),
+            SegmentKind::Bits => Self::Bits(bits::build(metric, points.dense()?, run)?),
+            SegmentKind::Sparse => {
+                Self::Sparse(SparseScan::build(sparse::rows_of(points, run)?, metric, run)?)
+            }
+        })
     }
 
     /// Indexes some rows of `index` afresh.
     pub(super) fn rebuild(index: &Index, choice: &Choice, run: &Run) -> Result<Self> {
-        let metric = index.metric();
         match index.kind {
-            SegmentKind::Tree(shape) => {
-                let points = tree::read(index, choice, run)?;
-                TreeSegment::build(index, shape, points.points(metric.dim()), run).map(Self::Tree)
+            SegmentKind::Tree(_) | SegmentKind::Sparse => {
+                Self::build(index, Self::read(index, choice, run)?.point_set(index.dim), run)
             }
             SegmentKind::Scan => {
-                ScanSegment::new(scan::read(index, choice, run)?, metric, run).map(Self::Scan)
+                ScanSegment::new(scan::read(index, choice, run)?, index.metric(), run)
+                    .map(Self::Scan)
             }
+            SegmentKind::Bits => bits::rebuild(index, choice, run).map(Self::Bits),
         }
     }
 
     /// Some rows of `index`, in its type.
-    pub(super) fn read(index: &Index, choice: &Choice, run: &Run) -> Result<Store> {
+    pub(super) fn read(index: &Index, choice: &Choice, run: &Run) -> Result<PointStore> {
+        Ok(match index.kind {
+            SegmentKind::Tree(_) => PointStore::Dense(tree::read(index, choice, run)?),
+            SegmentKind::Scan => PointStore::Dense(scan::read(index, choice, run)?),
+            SegmentKind::Bits => {
+                PointStore::Dense(bits::read(index, choice, index.scalar_type, run)?)
+            }
+            SegmentKind::Sparse => PointStore::Sparse(sparse::read(index, choice, run)?),
+        })
+    }
+
+    /// As [`Structure::read`], in the smallest form in which the index takes queries.
+    pub(super) fn read_queries(index: &Index, choice: &Choice, run: &Run) -> Result<PointStore> {
         match index.kind {
-            SegmentKind::Tree(_) => tree::read(index, choice, run),
-            SegmentKind::Scan => scan::read(index, choice, run),
+            SegmentKind::Bits => {
+                bits::read(index, choice, ScalarType::U8, run).map(PointStore::Dense)
+            }
+            SegmentKind::Tree(_) | SegmentKind::Scan | SegmentKind::Sparse => {
+                Self::read(index, choice, run)
+            }
         }
     }
 
@@ -103,6 +166,8 @@ impl Structure {
                 TreeSearch { filter, ..TreeSearch::new(batch) }.search(only, collector, run)
             }
             SegmentKind::Scan => scan::search(batch, filter, only, collector, run),
+            SegmentKind::Bits => bits::search(batch, filter, only, collector, run),
+            SegmentKind::Sparse => sparse::search(batch, filter, only, collector, run),
         }
     }
 
@@ -118,6 +183,8 @@ impl Structure {
         match batch.index.kind {
             SegmentKind::Tree(_) => TreeSearch::new(batch).search_nearest(only, table, run),
             SegmentKind::Scan => scan::search(batch, batch.filter(), only, &collector(), run),
+            SegmentKind::Bits => bits::search(batch, batch.filter(), only, &collector(), run),
+            SegmentKind::Sparse => sparse::search(batch, batch.filter(), only, &collector(), run),
         }
     }
 
@@ -126,6 +193,8 @@ impl Structure {
         match self {
             Self::Tree(tree) => tree.bytes(),
             Self::Scan(scan) => scan.bytes(),
+            Self::Bits(scan) => scan.bytes(),
+            Self::Sparse(scan) => scan.bytes(),
         }
     }
 }

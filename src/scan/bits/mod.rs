@@ -20,7 +20,7 @@ mod tests;
 use std::ops::Range;
 
 use block::{BLOCK, Block, WantedRow};
-pub use pack::{Packed, is_binary, pack, unpack};
+pub use pack::{is_binary, pack, unpack};
 pub use search::{BitSearch, BitSegment};
 
 use crate::Result;

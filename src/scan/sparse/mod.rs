@@ -13,7 +13,6 @@
 //! | `search`, `overlaps` | A query's way through the blocks of rows, and its sums in one |
 //! | `bounds`, `shortlist`, `measure` | From sums to bounds, to candidates, to distances |
 
-mod alone;
 mod bounds;
 mod common;
 mod embed;
@@ -26,7 +25,6 @@ mod shortlist;
 #[cfg(test)]
 mod tests;
 
-pub use alone::LoneScan;
 use common::{CommonColumns, STRIP, Strip};
 use embed::Embedding;
 use postings::Postings;
