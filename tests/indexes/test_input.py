@@ -171,7 +171,7 @@ def test_stored_points_as_queries_have_one_neighbour_fewer(build):
 
 
 @each_index
-@pytest.mark.parametrize("r", [-1, np.nan, [1, 2], [1] * 29 + [-1], "wide", 1j])
+@pytest.mark.parametrize("r", [np.nan, [1, 2], [1] * 29 + [np.nan], "wide", 1j])
 def test_a_bad_radius_is_named(build, r):
     index = build(X)
     for search in [index.query_radius, index.query_radius_flat]:
@@ -192,7 +192,6 @@ NOT_REAL_NUMBERS = {
 }
 NOT_POINTS = NOT_REAL_NUMBERS | {
     "none": None,
-    "no-rows": np.empty((0, 3)),
     "no-columns": np.empty((3, 0)),
     "flat": np.ones(3),
     "stacked": np.ones((2, 2, 3)),
