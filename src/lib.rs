@@ -31,6 +31,7 @@
 mod balltree;
 mod base;
 mod bound;
+mod cluster;
 pub mod format;
 mod index;
 mod kdtree;
@@ -46,6 +47,10 @@ pub use base::error::{Error, Result};
 pub use base::points::{Floats, Points, Scalar, ScalarType, Scalars, Store};
 pub use base::pool::{Progress, Run, Watcher, limit_threads, recent_thread_count, thread_count};
 pub use base::simd::Level;
+pub use cluster::{
+    DbscanLabels, DbscanOptions, DistanceMatrix, Edge, HdbscanLabels, HdbscanOptions, Reachability,
+    Selection, hdbscan,
+};
 pub use index::{
     Algorithm, Index, IndexOptions, MOST_ROWS, NanPolicy, NodeView, Outline, PointSet, PointStore,
     Region, Request, Trace,

@@ -17,6 +17,7 @@ _PickledCallable: TypeAlias = tuple[Callable[..., float], dict[str, Any]]
 __all__ = [
     "BallTree",
     "BruteForce",
+    "DistanceMatrix",
     "Index",
     "KDTree",
     "Node",
@@ -29,6 +30,7 @@ __all__ = [
     "distance",
     "fold_moments",
     "from_bytes",
+    "hdbscan_labels",
     "load_file",
     "nearest_in_rows",
     "pair_dict",
@@ -130,6 +132,11 @@ class Index:
         groups: _Groups | None = None,
     ) -> tuple[_Rows, _Rows, _Floats | None]: ...
     def query_pairs(self, r: float) -> _Rows: ...
+    def spanning_tree(self, min_samples: int = 1) -> tuple[_Rows, _Floats]: ...
+    def _spanning_tree(self, min_samples: int, alpha: float) -> tuple[_Rows, _Floats]: ...
+    def _dbscan(
+        self, eps: float, min_samples: int, sample_weight: ArrayLike | None
+    ) -> tuple[_Rows, NDArray[np.uint8]]: ...
     def kernel_density(
         self,
         X: ArrayLike,
@@ -301,6 +308,24 @@ def auto_index(
 def nearest_in_rows(
     X: ArrayLike, k: int, skip_diagonal: bool, where: ArrayLike | None, n_jobs: int | None
 ) -> tuple[_Floats, _Rows]: ...
+
+@final
+class DistanceMatrix:
+    def __new__(cls, matrix: Any, n_jobs: int | None) -> Self: ...
+    def _spanning_tree(self, min_samples: int, alpha: float) -> tuple[_Rows, _Floats]: ...
+    def _dbscan(
+        self, eps: float, min_samples: int, sample_weight: ArrayLike | None
+    ) -> tuple[_Rows, NDArray[np.uint8]]: ...
+
+def hdbscan_labels(
+    edges: ArrayLike,
+    weights: ArrayLike,
+    min_cluster_size: int,
+    max_cluster_size: int | None,
+    method: str,
+    epsilon: float,
+    allow_single_cluster: bool,
+) -> tuple[_Rows, _Floats]: ...
 
 # V or VI from rows that come in batches, with the bits that one index on all of them gets.
 def fold_moments(X: ArrayLike, metric: str, state: _Floats | None) -> _Floats: ...

@@ -242,6 +242,11 @@ impl<'a> Batch<'a> {
         filter
     }
 
+    /// The same batch, but the live points no longer leave themselves out.
+    pub fn including_own(self) -> Self {
+        Self { own: Own::None, ..self }
+    }
+
     /// Lifts the rule that the live points leave themselves out, if that is the only filter and
     /// each is sure to be at distance 0 from itself. Returns whether it did.
     pub fn let_points_count_themselves(&mut self) -> bool {

@@ -15,6 +15,20 @@ use crate::tuning::index::{
     MOST_COLUMNS_AT_ONCE, MOST_NEIGHBOURS_AT_ONCE, QUERIES_TO_REPAY_COMPACTION,
 };
 
+impl Batch<'_> {
+    /// The positions of the `k` nearest points within `max_distance`, by the quickest way.
+    #[inline]
+    pub fn nearest(&self, k: usize, max_distance: PerQuery, run: &Run) -> Result<Neighbours> {
+        let has_trees = self.index.is_tree() && !self.index.is_empty();
+        match (self.index.metric.ranking_scale(), max_distance) {
+            (Some(scale), PerQuery::Same(f64::INFINITY)) if has_trees => {
+                self.nearest_by_shortlist(k, scale, run)
+            }
+            _ => query::nearest(self, k, max_distance, run),
+        }
+    }
+}
+
 impl Index {
     /// The `k` nearest points within `max_distance`. An unfilled place holds an infinite
     /// distance and [`Index::next_id`].
@@ -28,13 +42,7 @@ impl Index {
     ) -> Result<Neighbours> {
         let batch = Batch::new(self, request, run)?;
         query::check_k(k, self.len(), request.points.is_none())?;
-        let has_trees = batch.index.is_tree() && !batch.index.is_empty();
-        let mut nearest = match (self.metric.ranking_scale(), max_distance) {
-            (Some(scale), PerQuery::Same(f64::INFINITY)) if has_trees => {
-                batch.nearest_by_shortlist(k, scale, run)?
-            }
-            _ => query::nearest(&batch, k, max_distance, run)?,
-        };
+        let mut nearest = batch.nearest(k, max_distance, run)?;
         batch.index.positions_to_ids(&mut nearest.ids, run)?;
         Ok(nearest)
     }

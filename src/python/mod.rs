@@ -4,7 +4,7 @@
 //! | Files | Job |
 //! |---|---|
 //! | `classes`, `build`, `copies`, `files`, `pickles` | Making indexes, and keeping them |
-//! | `attributes`, `queries`, `sums`, `changes`, `scipy` | The methods of an index |
+//! | `attributes`, `queries`, `sums`, `changes`, `cluster`, `scipy` | The methods of an index |
 //! | `nodes`, `trace` | Looking inside a tree |
 //! | `sparse`, `matrix`, `moments` | Sparse points, given distances, and data that comes in parts |
 //! | `index` | The class that the methods belong to |
@@ -27,6 +27,7 @@ mod callable;
 mod capi;
 mod changes;
 mod classes;
+mod cluster;
 mod coordinates;
 mod copies;
 mod errors;
@@ -62,6 +63,8 @@ mod _knnrs {
 
     #[pymodule_export]
     use super::classes::{BallTree, BruteForce, KDTree, Tree, auto_index};
+    #[pymodule_export]
+    use super::cluster::{DistanceMatrix, hdbscan_labels};
     #[pymodule_export]
     use super::files::{load_file, save_file};
     #[pymodule_export]

@@ -4,6 +4,7 @@
 
 pub mod bits;
 pub mod calls;
+pub mod cluster;
 pub mod index;
 pub mod metric;
 pub mod scan;
