@@ -23,6 +23,7 @@ __all__ = [
     "BruteForce",
     "Explanation",
     "KDTree",
+    "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsClassifierCV",
     "KNeighborsRegressor",
@@ -48,6 +49,7 @@ __all__ = [
 _SUBMODULES = ("dask", "plot", "spatial")
 _MODULE_OF = {
     "Explanation": "_estimators.explanation",
+    "KNNImputer": "_estimators.imputation",
     "KNeighborsClassifier": "_estimators.classifiers",
     "KNeighborsClassifierCV": "_cv.estimators",
     "KNeighborsRegressor": "_estimators.regressors",
@@ -78,6 +80,7 @@ if TYPE_CHECKING:
     from ._estimators.density import KernelDensity
     from ._estimators.explanation import Explanation
     from ._estimators.graph import kneighbors_graph, radius_neighbors_graph
+    from ._estimators.imputation import KNNImputer
     from ._estimators.outliers import LocalOutlierFactor
     from ._estimators.regressors import KNeighborsRegressor, RadiusNeighborsRegressor
     from ._estimators.transformers import KNeighborsTransformer, RadiusNeighborsTransformer

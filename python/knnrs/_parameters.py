@@ -60,7 +60,7 @@ CALLABLE = Rule(callable, "a callable")
 MAPPING = Rule(lambda value: isinstance(value, Mapping), "a dict")
 COUNT = number(lambda value: value >= 1, "an integer of at least 1", Integral)
 TEXT = Rule(lambda value: isinstance(value, str), "a name")
-NUMBER = number(lambda value: value >= 0, "a number of at least 0")
+NUMBER = number(lambda value: value == value, "a number")
 NON_NEGATIVE = number(lambda value: value >= 0, "a number of at least 0")
 POSITIVE = number(lambda value: value > 0, "a number above 0")
 TOLERANCE = number(lambda value: 0 <= value < inf, "a finite number of at least 0")
@@ -86,7 +86,7 @@ RULES: Mapping[str, Rule] = {
     "n_jobs": number(lambda value: value != 0, "an integer other than 0", Integral) | NONE,
     "n_neighbors": COUNT | NONE,
     "p": POSITIVE | NONE,
-    "radius": NON_NEGATIVE | NONE,
+    "radius": NUMBER | NONE,
     "tie_break": TIE_BREAK,
     "weights": WEIGHTS,
 }

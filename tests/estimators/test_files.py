@@ -1,5 +1,6 @@
 """A saved estimator comes back whole without pickle, and a bad file gets a clear error."""
 
+import io
 import json
 import pickle
 
@@ -8,8 +9,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
 from scipy.sparse import csr_array
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, cityblock
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import KFold, PredefinedSplit, RepeatedStratifiedKFold, ShuffleSplit
 
 import knnrs
 from knnrs import KNeighborsClassifier, KNeighborsRegressor
@@ -143,3 +145,79 @@ def test_the_header_is_the_json_that_the_manual_describes(path):
     assert list(header) == ["version", "class", "params", "state"]
     assert dict(header["state"]["dict"])["targets"] == {"array": ["<f8", [60]]}
     assert attachment.endswith(y.astype("<f8").tobytes())
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_changing_the_index_harms_neither_the_model_nor_its_file(kind, path):
+    model = make(kind).fit(X, y)
+    expected = answer(model, Q)
+    model.index_.remove(range(30))
+    model.index_.add(Q)
+    assert_array_equal(answer(model, Q), expected)
+    check_round_trips(model, Q, path)
+
+
+@pytest.mark.parametrize(
+    ("model", "change"),
+    [
+        (KNeighborsClassifier(), {"leaf_size": 0}),
+        (knnrs.LocalOutlierFactor(), {"n_neighbors_": 0}),
+        (knnrs.KernelDensity(), {"bandwidth_": -1}),
+    ],
+)
+def test_what_would_not_load_is_not_saved(model, change, path):
+    path.write_bytes(b"precious")
+    vars(model.fit(X, y)).update(change)
+    with pytest.raises(ValueError, match=next(iter(change)).rstrip("_")):
+        model.save(path)
+    assert path.read_bytes() == b"precious"
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        KFold(),
+        RepeatedStratifiedKFold(n_splits=2, n_repeats=2, random_state=1),
+        ShuffleSplit(2, test_size=0.3, random_state=np.int64(3)),
+        PredefinedSplit(np.arange(60) % 2),
+    ],
+)
+def test_a_splitter_is_saved(cv, path):
+    model = knnrs.KNeighborsClassifierCV([1, 3], cv=cv, p=[1, 2]).fit(X, y)
+    model.save(path)
+    twin = knnrs.load(path)
+    assert repr(twin.cv) == repr(cv)
+    assert_equal(twin.cv_results_, model.cv_results_)
+    assert_equal(twin.fit(X, y).cv_results_, model.cv_results_)
+
+
+def test_a_file_object_serves_as_a_file():
+    file = io.BytesIO()
+    KNeighborsRegressor(1).fit([[0], [9]], [1, 2]).save(file)
+    assert knnrs.load(io.BytesIO(file.getvalue())).predict([[8]]) == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "points"),
+    [
+        *((make(kind), X) for kind in ESTIMATORS),
+        (KNeighborsClassifier(weights=np.exp, metric=cityblock), X),
+        (KNeighborsClassifier(), csr_array(X)),
+        (KNeighborsClassifier(metric="precomputed"), cdist(X, X)),
+        (KNeighborsClassifier(metric="gower"), pd.DataFrame(X).astype({0: str})),
+        (knnrs.KNeighborsRegressorCV(cv=KFold()), X),
+        (knnrs.KNNImputer(add_indicator=True), X),
+    ],
+)
+def test_a_pickle_names_nothing_private_and_holds_no_fitted_attribute(model, points):
+    model.fit(points, y)
+    assert b"knnrs._" not in pickle.dumps(model)
+    assert model.__getstate__().keys() == {*model.get_params(deep=False), "knnrs_fitted"}
+
+
+def test_a_pickle_keeps_what_a_subclass_adds():
+    model = Subclass().fit(X, y)
+    model.note_ = model._note = "kept"
+    twin = pickle.loads(pickle.dumps(model))
+    assert (type(twin), twin.note_, twin._note) == (Subclass, "kept", "kept")
+    assert_array_equal(answer(twin, Q), answer(model, Q))

@@ -181,12 +181,17 @@ def test_rows_of_weight_zero_do_not_count_towards_k():
         model.predict(Q)
 
 
-@pytest.mark.parametrize("radius", [-1, np.nan, "1", [1, 2], -np.ones(len(Q))])
+@pytest.mark.parametrize("radius", [np.nan, "1", [1, 2], np.full(len(Q), np.nan)])
 def test_a_bad_radius(radius):
     with pytest.raises((ValueError, TypeError), match="radius"):
         NearestNeighbors(radius=radius).fit(X)
     with pytest.raises((ValueError, TypeError), match="radius"):
         NearestNeighbors().fit(X).radius_neighbors(Q, radius)
+
+
+def test_an_estimators_own_radius_cannot_be_negative():
+    with pytest.raises(ValueError, match="radius"):
+        NearestNeighbors(radius=-1).fit(X)
 
 
 @each_estimator

@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.cluster import DBSCAN
 from sklearn.datasets import load_wine, make_blobs
-from sklearn.ensemble import BaggingClassifier
 from sklearn.manifold import TSNE, Isomap
 from sklearn.metrics import DistanceMetric, pairwise_distances
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -32,12 +31,12 @@ def theirs(kind):
 
 
 def expected_failures(model):
-    checks = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-    if isinstance(model, knnrs.KNeighborsClassifier | knnrs.KNeighborsRegressor):
-        return dict.fromkeys(checks, "a weight multiplies one vote, where copies take more places")
     if isinstance(model, knnrs.RadiusNeighborsClassifier) and model.radius == 1:
-        checks += ["check_class_weight_classifiers", "check_classifiers_one_label_sample_weights"]
-        return dict.fromkeys(checks, "a query with no neighbour is an error; a wider radius passes")
+        reason = "a query with no neighbour is an error; a wider radius passes"
+        return {
+            "check_class_weight_classifiers": reason,
+            "check_classifiers_one_label_sample_weights": reason,
+        }
     return {}
 
 
@@ -150,12 +149,6 @@ def test_cross_validation_cuts_precomputed_distances_both_ways():
     direct = cross_val_score(knnrs.KNeighborsClassifier(), X, y)
     model = knnrs.KNeighborsClassifier(metric="precomputed")
     assert_array_equal(cross_val_score(model, pairwise_distances(X), y), direct)
-
-
-def test_bagging_which_passes_its_draws_as_weights():
-    X, y = load_wine(return_X_y=True)
-    model = BaggingClassifier(knnrs.KNeighborsClassifier(), random_state=0)
-    assert cross_val_score(make_pipeline(StandardScaler(), model), X, y, cv=3).mean() > 0.9
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

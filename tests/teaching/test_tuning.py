@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
@@ -19,6 +20,7 @@ from sklearn.model_selection import (
     ShuffleSplit,
     TimeSeriesSplit,
     cross_val_predict,
+    cross_validate,
 )
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -98,6 +100,60 @@ def test_hundreds_of_votes_for_one_class_give_the_scores_of_grid_search(largest)
     points = np.random.default_rng(3).random((900, 2))
     y = points[:, 0] > 0.9
     assert_same_as_grid_search(KNeighborsClassifierCV, points, y, ks=[1, 128, largest], cv=2)
+
+
+@both
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"metric": ["minkowski", "chebyshev", "seuclidean"], "p": np.array([1, 3])},
+        {"weights": ["gaussian", "uniform", "linear"], "bandwidth": [0.01, None, 2.0]},
+        {"metric": ["manhattan", "gower"], "weights": ["epanechnikov"], "n_neighbors": [47, 48]},
+    ],
+)
+@pytest.mark.parametrize("scoring", [None, default_score])
+def test_lists_of_metrics_and_bandwidths_give_the_scores_of_grid_search(kind, grid, scoring):
+    grid = {"n_neighbors": KS, "weights": WEIGHTS, **grid}
+    options = {"cv": KFold(3), "scoring": scoring}
+    model = kind(**grid, **options).fit(X, TARGETS[kind])
+    search = GridSearchCV(PLAIN[kind](), grid, **options).fit(X, TARGETS[kind])
+    assert model.cv_results_["params"] == search.cv_results_["params"]
+    assert_array_equal(model.cv_results_["mean_test_score"], search.cv_results_["mean_test_score"])
+    assert model.best_params_ == search.best_params_
+    assert_array_equal(model.predict(X + 0.3), search.predict(X + 0.3))
+
+
+def test_every_metric_meets_the_same_random_splits():
+    model = KNeighborsRegressorCV(3, metric=["l2", "euclidean"], cv=ShuffleSplit(2)).fit(X, VALUES)
+    first, second = model.cv_results_["mean_test_score"]
+    assert first == second
+
+
+def test_a_metric_is_searched_once_however_many_powers_are_listed():
+    calls = []
+
+    def metric(a, b):
+        calls.append(None)
+        return abs(a[0] - b[0])
+
+    grid = {"p": [1, 2, 3], "weights": ["gaussian", "distance"], "bandwidth": [None, 1]}
+    KNeighborsClassifierCV(KS, metric=[metric], algorithm="brute", **grid).fit(X, LABELS)
+    assert 0 < len(calls) < 1.5 * 72 * 72
+
+
+@both
+@pytest.mark.parametrize("name", ["groups", "sites"])
+def test_metadata_routing_brings_groups_to_the_splitter(kind, name):
+    groups, y = np.arange(len(X)) % 5, TARGETS[kind]
+    expected = kind(KS, cv=GroupKFold(3)).fit(X[:50], y[:50], groups=groups[:50]).best_score_
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = kind(
+            KS, cv=GroupKFold(3).set_split_request(groups=name if name == "sites" else True)
+        )
+        options = {"cv": [(range(50), range(50, 72))], "return_estimator": True}
+        (fitted,) = cross_validate(model, X, y, params={name: groups}, **options)["estimator"]
+        assert fitted.best_score_ == expected
+        assert kind(KS, cv=3).fit(X, y, SAMPLE_WEIGHT).n_splits_ == 3
 
 
 @both

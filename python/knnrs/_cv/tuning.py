@@ -21,6 +21,7 @@ from .._io.require import require, require_array
 from .._knnrs import Index
 from .._parameters import CALLABLE, COUNT, NONE, RULES, TEXT, Rule
 from .._rows import Floats, Ints
+from .._tables.reading import as_objects
 from .._votes.layout import Votes
 from .._votes.weighting import KERNELS, Weighting, Weights
 from .._warnings import warn
@@ -202,7 +203,7 @@ class TuningMixin(Estimator):
             return self._search.points()
         if is_frame(X) and self.effective_metric_ != "precomputed":
             return X
-        return self._check_queries(X)
+        return self._check_queries(X) if self._table is None else as_objects(X)
 
     def _list_splits(self, X: Any, y: Any, arguments: dict[str, Any]) -> list[Split]:
         """Listed once, so that every metric meets the same splits even if they are random."""

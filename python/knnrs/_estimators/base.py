@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from copy import copy
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import IO, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._io.estimators import save_estimator
 from .._io.pickles import from_pickle, to_pickle
-from .._io.require import require
 from .._knnrs import Index
-from .._parameters import COUNT, NUMBER, RULES, Rule, defaults_of
+from .._parameters import COUNT, NON_NEGATIVE, NUMBER, RULES, Rule, defaults_of
 from .._rows import Floats, Ints, require_each
 from .._search.base import Search
 from .._search.choose import build_search, restore_search
 from .._search.dense import TREES, DenseSearch
-from .._search.graphs import require_graph_format
 from .._search.metrics import METRICS_WITH_GAPS, Metric, agrees_with, resolve_metric, same_values
+from .._tables.table import Table
 from .._votes.targets import Targets, as_array
-from .columns import read_points, read_queries, set_columns
+from .columns import columns_state, read_points, read_queries, restore_columns, set_columns
 
 # What ``algorithm="auto"`` plans for when the estimator has no k.
 _TYPICAL_NEIGHBORS = 10
@@ -40,9 +39,11 @@ class Estimator(BaseEstimator):
 
     _rules: ClassVar[Mapping[str, Rule]] = RULES
     _accepts_sparse: ClassVar[bool] = True
+    _reads_gaps: ClassVar[bool] = False  # Whether input may have missing values under any metric.
 
     _search: Search
     _targets: Targets
+    _table: Table | None = None  # How a frame becomes numbers, under Gower's distance.
     index_: Index | None
     effective_metric_: Metric
     effective_metric_params_: dict[str, Any]
@@ -88,7 +89,11 @@ class Estimator(BaseEstimator):
                 self._rules[name].check(name, getattr(self, name))
 
     def _resolve_metric(self) -> tuple[Metric, dict[str, Any]]:
-        return resolve_metric(self._setting("metric"), self._setting("p"), self.metric_params)
+        """The metric and its arguments, as an index takes them. The columns must be known."""
+        metric, params = resolve_metric(
+            self._setting("metric"), self._setting("p"), self.metric_params
+        )
+        return metric, params if self._table is None else self._table.metric_params(params)
 
     # Fitting
 
@@ -97,13 +102,17 @@ class Estimator(BaseEstimator):
         self._check_parameters()
         if isinstance(X, Estimator | Index):
             self._adopt(X)
-            return
+        else:
+            self._set_search(self._build_search(X))
+        # Only a product can be below 0.
+        if self._setting("radius") is not None and self.effective_metric_ != "inner_product":
+            NON_NEGATIVE.check("radius", self._setting("radius"))
+
+    def _build_search(self, X: Any) -> Search:
         points = self._check_points(X)
         metric, params = self._resolve_metric()
         k = int(self._setting("n_neighbors") or _TYPICAL_NEIGHBORS)
-        self._set_search(
-            build_search(points, metric, params, self.algorithm, k, self.leaf_size, self.n_jobs)
-        )
+        return build_search(points, metric, params, self.algorithm, k, self.leaf_size, self.n_jobs)
 
     def _adopt(self, source: Estimator | Index) -> None:
         """Search an index, or another estimator's points, as they are now."""
@@ -112,6 +121,12 @@ class Estimator(BaseEstimator):
         else:
             source._require_fitted()
             search = source._search.among(None)
+        names = getattr(source, "feature_names_in_", None)
+        set_columns(self, search.n_features, names, getattr(source, "_table", None))
+        self._require_same_metric(search)
+        self._set_search(search)
+
+    def _require_same_metric(self, search: Search) -> None:
         if self._names_a_metric() and not agrees_with(
             *self._resolve_metric(), search.metric, search.metric_params, search.n_features
         ):
@@ -119,8 +134,6 @@ class Estimator(BaseEstimator):
                 f"X was built with metric={search.metric!r}, which this estimator's metric, p or "
                 "metric_params contradict. Leave them at their defaults, or fit on the points."
             )
-        set_columns(self, search.n_features, getattr(source, "feature_names_in_", None))
-        self._set_search(search)
 
     def _names_a_metric(self) -> bool:
         kind: type = type(self)
@@ -150,19 +163,19 @@ class Estimator(BaseEstimator):
 
     def _check_points(self, X: Any) -> Any:
         """The training points as an array or a CSR matrix. Sets the attributes of the columns."""
-        if self._setting("metric") == "precomputed":
-            require_graph_format(X)
         return read_points(self, X)
 
-    def _check_queries(self, X: Any) -> Any:
+    def _check_queries(self, X: Any, are_new_rows: bool = False) -> Any:
         """The queries as an array or a CSR matrix with the columns seen in `fit`, or None."""
         self._require_fitted()
         if X is None:
             return None
-        if self.effective_metric_ == "precomputed":
-            require_graph_format(X)
-        queries = read_queries(self, X)
-        if self.algorithm in TREES and issparse(queries) and self._search.index is not None:
+        queries = read_queries(self, X, are_new_rows)
+        if (
+            self._setting("algorithm") in TREES
+            and issparse(queries)
+            and self._search.index is not None
+        ):
             raise ValueError(
                 f"X is sparse, which algorithm={self.algorithm!r} does not take. Make X dense, "
                 "or use algorithm='auto'."
@@ -194,7 +207,7 @@ class Estimator(BaseEstimator):
         n_queries = self.n_samples_fit_ if queries is None else queries.shape[0]
         if radii.shape != (n_queries,) or radii.dtype.kind not in "fiu":
             raise ValueError(f"radius must be one number, or one for each of {n_queries} queries")
-        require_each(radii >= 0, "radius is negative or NaN")
+        require_each(radii == radii, "radius is NaN")
         return radii.astype(np.float64)
 
     # Searching
@@ -211,14 +224,14 @@ class Estimator(BaseEstimator):
 
     # Files and pickles
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str] | IO[bytes]) -> None:
         """Write the fitted estimator to a file that `knnrs.load` opens, without pickle.
 
         The file is replaced in one step, so a failure leaves the old one whole.
 
         Parameters
         ----------
-        path : str or path-like
+        path : str, path-like or binary file object
             The file.
 
         Raises
@@ -245,7 +258,7 @@ class Estimator(BaseEstimator):
     def _state(self) -> dict[str, Any]:
         """What `_restore` needs besides the parameters and the index, as plain data."""
         return {
-            "feature_names": getattr(self, "feature_names_in_", None),
+            **columns_state(self),
             "search": self._search.state(),
             **(self._targets.state() if hasattr(self, "_targets") else {}),
         }
@@ -253,11 +266,7 @@ class Estimator(BaseEstimator):
     def _restore(self, index: Index | None, state: dict[str, Any]) -> None:
         """Become fitted from a file's contents, which may be nonsense."""
         self._set_search(restore_search(index, state["search"]))
-        names = state["feature_names"]
-        if names is not None:
-            names = np.array(names, dtype=object)
-            require(names.shape == (self._search.n_features,), "one name for each column")
-        set_columns(self, self._search.n_features, names)
+        restore_columns(self, self._search.n_features, state)
 
     def __getstate__(self) -> dict[str, Any]:
         return to_pickle(self)

@@ -41,9 +41,9 @@ class KNeighborsClassifier(ClassificationMixin, KNeighborsMixin):
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric : str or callable, default="minkowski"
-        A name in `VALID_METRICS`, or a function of two points. Under ``"precomputed"``, the
-        input is distances to the training rows: a dense matrix, or a sparse graph in which only
-        stored entries are neighbours.
+        A name in `VALID_METRICS`, or a function of two points. ``"gower"`` takes a frame of
+        numbers, text, dates and gaps as it is. Under ``"precomputed"``, the input is distances to
+        the training rows: a dense matrix, or a sparse graph whose stored entries are neighbours.
     metric_params : dict, default=None
         Further arguments of the metric.
     n_jobs : int, default=None
@@ -161,9 +161,9 @@ class RadiusNeighborsClassifier(ClassificationMixin, RadiusNeighborsMixin):
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric : str or callable, default="minkowski"
-        A name in `VALID_METRICS`, or a function of two points. Under ``"precomputed"``, the
-        input is distances to the training rows: a dense matrix, or a sparse graph in which only
-        stored entries are neighbours.
+        A name in `VALID_METRICS`, or a function of two points. ``"gower"`` takes a frame of
+        numbers, text, dates and gaps as it is. Under ``"precomputed"``, the input is distances to
+        the training rows: a dense matrix, or a sparse graph whose stored entries are neighbours.
     outlier_label : label, list of labels or "most_frequent", default=None
         The prediction for a query with no neighbour, or whose neighbours all weigh 0. Give a list
         for several outputs. With None, a query with no neighbour is an error.

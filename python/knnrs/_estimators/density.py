@@ -15,7 +15,7 @@ from .._knnrs import BallTree, Index, KDTree
 from .._parameters import BOOLEAN, CALLABLE, RULES, TEXT, TOLERANCE, Rule, number, one_of
 from .._rows import Floats
 from .._search.dense import TREES, DenseSearch
-from .._search.metrics import Metric
+from .._search.metrics import Metric, index_arguments, require_length
 from .._votes.targets import as_sample_weight
 from .._votes.weighting import KERNELS
 from .base import Estimator
@@ -211,6 +211,8 @@ default="gaussian"
         self._require_fitted()
         if self.kernel not in ("gaussian", "tophat"):
             raise NotImplementedError(f"sample does not support kernel={self.kernel!r}")
+        if self._table is not None:
+            raise NotImplementedError("sample does not support a table under metric='gower'")
         _SAMPLE_SIZE.check("n_samples", n_samples)
         random = check_random_state(random_state)
 
@@ -233,14 +235,14 @@ default="gaussian"
         return samples
 
     def _build_tree(self, X: Any, weights: Floats | None) -> Index:
-        kind = TREES.get(
-            self.algorithm, KDTree if self.metric in KDTree.valid_metrics else BallTree
-        )
-        if isinstance(self.metric, str) and self.metric not in kind.valid_metrics:
-            raise ValueError(f"invalid metric for {kind.__name__}: {self.metric!r}")
-        return kind(X, self.leaf_size, self.metric, weights, **(self.metric_params or {}))
+        metric, params = self._resolve_metric()
+        kind = TREES.get(self.algorithm, KDTree if metric in KDTree.valid_metrics else BallTree)
+        if isinstance(metric, str) and metric not in kind.valid_metrics:
+            raise ValueError(f"invalid metric for {kind.__name__}: {metric!r}")
+        return kind(X, self.leaf_size, metric, weights, **index_arguments(params))
 
     def _weigh_points(self) -> None:
+        require_length(self.effective_metric_, "KernelDensity")
         self.tree_ = self.index_
         weights = self._search.index.sample_weight
         self._mass = float(self.n_samples_fit_ if weights is None else weights.sum())

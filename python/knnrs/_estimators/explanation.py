@@ -32,13 +32,16 @@ class Explanation:
     rows : ndarray of shape (n_queries, n_neighbors)
         The neighbours' row numbers in the training data.
     points : ndarray of shape (n_queries, n_neighbors, n_features) or None
-        Their coordinates, or None where the model holds no dense points.
+        Their coordinates, or None where the model holds no dense points. For a table under
+        ``metric="gower"``, these are its own values, with None for a missing one and dates in UTC.
     distances : ndarray of shape (n_queries, n_neighbors)
         Their distances from the query.
     targets : ndarray of shape (n_queries, n_neighbors) or (n_queries, n_neighbors, n_outputs)
         Their labels or target values.
     weights : ndarray of shape (n_queries, n_neighbors)
         The weights of their votes.
+    columns : list or None
+        The names of the columns of such a table.
 
     Examples
     --------
@@ -54,6 +57,7 @@ class Explanation:
     distances: NDArray[np.float64]
     targets: NDArray[Any]
     weights: NDArray[np.float64]
+    columns: list[Any] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -80,6 +84,7 @@ class Explanation:
             distances=change(self.distances),
             targets=change(self.targets),
             weights=change(self.weights),
+            columns=self.columns,
         )
 
 
@@ -87,23 +92,29 @@ def _table(neighbours: Explanation | list[Explanation]) -> str:
     """One query's neighbours, a line each."""
     if not len(neighbours):
         return "No neighbours"
+    first = neighbours[0]
     header = ["row", "distance", "weight", "target"]
-    if neighbours[0].points is not None:
+    if first.columns is not None:
+        header += map(_text, first.columns)
+    elif first.points is not None:
         header.append("point")
 
     def line(rank: int) -> list[str]:
         one = neighbours[rank]
-        values = (one.rows, one.distances, one.weights, one.targets, one.points)
+        point: Any = [one.points] if one.columns is None else one.points
+        values = (one.rows, one.distances, one.weights, one.targets, *point)
         return [_text(value) for value in values[: len(header)]]
 
     gap = [_ELLIPSIS] * len(header)
     lines = [header, *_abridged(len(neighbours), _MOST_NEIGHBOURS, line, gap)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    alignments = ">>><<"  # numbers to the right, labels and points to the left
+    alignments = ">>>".ljust(
+        len(header), "<"
+    )  # numbers to the right, labels and points to the left
     return "\n".join(
         "  ".join(
             f"{cell:{alignment}{width}}"
-            for cell, alignment, width in zip(cells, alignments, widths, strict=False)
+            for cell, alignment, width in zip(cells, alignments, widths, strict=True)
         ).rstrip()
         for cells in lines
     )
@@ -118,7 +129,7 @@ def _text(value: Any) -> str:
         size = abs(float(value))
         digits = max(5, len(f"{size:.0f}")) if size < 1e15 else 5
         return f"{value:.{digits}g}"
-    text = str(value)
+    text = np.datetime_as_string(value, "auto") if isinstance(value, np.datetime64) else str(value)
     return text if text.isprintable() and text.strip() else repr(text)
 
 

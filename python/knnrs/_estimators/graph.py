@@ -5,8 +5,11 @@ from __future__ import annotations
 from typing import Any, Literal
 
 import numpy as np
+from scipy.sparse import issparse
 
-from .._parameters import BOOLEAN, COUNT, MODE, NON_NEGATIVE, one_of
+from .._knnrs import distance
+from .._parameters import BOOLEAN, COUNT, MODE, NUMBER, one_of
+from .._rows import Ints
 from .._search.base import as_ragged
 from .._search.metrics import Metric, same_values
 from .base import Estimator
@@ -37,9 +40,9 @@ def kneighbors_graph(
     mode : {"connectivity", "distance"}, default="connectivity"
         Whether an entry is 1 or the distance. A distance of 0 is stored too.
     metric : str or callable, default="minkowski"
-        A name in `VALID_METRICS`, or a function of two points. Under ``"precomputed"``, the
-        input is distances to the training rows: a dense matrix, or a sparse graph in which only
-        stored entries are neighbours.
+        A name in `VALID_METRICS`, or a function of two points. ``"gower"`` takes a frame of
+        numbers, text, dates and gaps as it is. Under ``"precomputed"``, the input is distances to
+        the training rows: a dense matrix, or a sparse graph whose stored entries are neighbours.
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric_params : dict, default=None
@@ -73,12 +76,12 @@ def kneighbors_graph(
         return model.kneighbors_graph(mode=mode)
 
     distances, rows = model.kneighbors(points)
-    # A point is missing from its own row when k earlier rows are just as near, or when
-    # precomputed distances leave it out.
+    # A point is missing from its own row when k earlier rows are just as near, when precomputed
+    # distances leave it out, or when its product with others is larger than with itself.
     missing = np.flatnonzero((rows != np.arange(len(rows))[:, None]).all(axis=1))
     rows[missing, -1] = missing
-    if model.effective_metric_ == "precomputed":
-        distances[missing, -1] = points.diagonal()[missing]
+    if model.effective_metric_ in ("precomputed", "inner_product"):
+        distances[missing, -1] = _own_distances(points, missing, model.effective_metric_)
         order = np.lexsort((rows[missing], distances[missing]))
         for values in (distances, rows):
             values[missing] = np.take_along_axis(values[missing], order, axis=1)
@@ -107,9 +110,9 @@ def radius_neighbors_graph(
     mode : {"connectivity", "distance"}, default="connectivity"
         Whether an entry is 1 or the distance. A distance of 0 is stored too.
     metric : str or callable, default="minkowski"
-        A name in `VALID_METRICS`, or a function of two points. Under ``"precomputed"``, the
-        input is distances to the training rows: a dense matrix, or a sparse graph in which only
-        stored entries are neighbours.
+        A name in `VALID_METRICS`, or a function of two points. ``"gower"`` takes a frame of
+        numbers, text, dates and gaps as it is. Under ``"precomputed"``, the input is distances to
+        the training rows: a dense matrix, or a sparse graph whose stored entries are neighbours.
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric_params : dict, default=None
@@ -133,12 +136,19 @@ def radius_neighbors_graph(
            [0., 1., 0.],
            [1., 0., 1.]])
     """
-    NON_NEGATIVE.check("radius", radius)
+    NUMBER.check("radius", radius)
     with_self = _includes_self(include_self, mode)
     model = NearestNeighbors(
         radius=radius, metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs
     )
     return model.radius_neighbors_graph(_fit(model, X, with_self), mode=mode)
+
+
+def _own_distances(points: Any, rows: Ints, metric: Metric) -> Any:
+    if metric == "precomputed":
+        return points.diagonal()[rows]
+    vectors = (points[[row]].toarray()[0] if issparse(points) else points[row] for row in rows)
+    return [distance(vector, vector, metric) for vector in vectors]
 
 
 def _includes_self(include_self: bool | str, mode: str) -> bool:

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
 
+from .._blocks import map_blocks
 from .._io.pickles import public
 from .._io.require import require, require_array
 from .._knnrs import Index
 from .._parameters import BOOLEAN, COUNT, RULES, number, one_of
 from .._rows import Floats, Ints
 from .._search.matrices import float_type
-from .._search.metrics import METRICS_WITH_GAPS, Metric
+from .._search.metrics import METRICS_WITH_GAPS, Metric, require_length
 from .._warnings import warn
 from .decorators import all_or_nothing, available_if
 from .queries import KNeighborsMixin
@@ -39,9 +40,15 @@ def _when_novelty_is(wanted: bool, method: str) -> Callable[[LocalOutlierFactor]
     return check
 
 
-def _row_means(values: Floats) -> Floats:
-    """On short rows, this is several times quicker than ``mean``."""
+def _row_means(values: Floats, distances: Floats, if_none: float) -> Floats:
+    """The mean over each query's neighbours at a finite distance."""
+    # On short rows, this is several times quicker than ``mean``.
     means: Floats = np.einsum("ij->i", values) / values.shape[1]
+    far = np.flatnonzero(np.isinf(distances[:, -1]))
+    if len(far):
+        counts = np.isfinite(distances[far]).sum(axis=1)
+        sums = values[far].sum(axis=1, where=np.isfinite(distances[far]))
+        means[far] = np.where(counts > 0, sums / np.maximum(counts, 1), if_none)
     return means
 
 
@@ -50,7 +57,8 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     """Find outliers by comparing each point's local density with its neighbours'.
 
     Where a point has `n_neighbors` copies or more, its distance to the nearest different point
-    stands in for its k-distance of 0, which would make its density infinite.
+    stands in for its k-distance of 0, which would make its density infinite. Neighbours at an
+    infinite distance do not count, and a point that has no others scores -1, as a normal one does.
 
     Parameters
     ----------
@@ -61,9 +69,9 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     leaf_size : int, default=None
         The most points in a leaf of a tree. None picks the fastest.
     metric : str or callable, default="minkowski"
-        A name in `VALID_METRICS`, or a function of two points. Under ``"precomputed"``, the
-        input is distances to the training rows: a dense matrix, or a sparse graph in which only
-        stored entries are neighbours.
+        A name in `VALID_METRICS`, or a function of two points. ``"gower"`` takes a frame of
+        numbers, text, dates and gaps as it is. Under ``"precomputed"``, the input is distances to
+        the training rows: a dense matrix, or a sparse graph whose stored entries are neighbours.
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric_params : dict, default=None
@@ -153,6 +161,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         self
         """
         self._fit_points(X)
+        require_length(self.effective_metric_, "LocalOutlierFactor")
         if self.n_neighbors > self.n_samples_fit_:
             warn(
                 f"n_neighbors ({self.n_neighbors}) exceeds the {self.n_samples_fit_} samples, so "
@@ -164,7 +173,9 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         self._k_distances = self._find_k_distances(distances, rows)
         self._densities = self._local_densities(distances, rows)
         first_point = self._search.points(np.zeros(1, np.intp))
-        scores = self._scores(self._densities, rows).astype(float_type(first_point), copy=False)
+        scores = self._scores(self._densities, distances, rows).astype(
+            float_type(first_point), copy=False
+        )
         self.negative_outlier_factor_ = scores
         if isinstance(self.contamination, str):
             self.offset_ = _AUTO_OFFSET
@@ -242,12 +253,14 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         if X is None:
             return self.negative_outlier_factor_.copy()
         distances, rows = self._search.nearest(X, self.n_neighbors_, self.n_jobs)
-        scores = self._scores(self._local_densities(distances, rows), rows)
+        scores = self._scores(self._local_densities(distances, rows), distances, rows)
         return scores.astype(float_type(X), copy=False)
 
     def _find_k_distances(self, distances: Floats, rows: Ints) -> Floats:
         k_distances = distances[:, -1].copy()
-        crowded = np.flatnonzero(k_distances == 0)
+        far = np.flatnonzero(np.isinf(k_distances))
+        k_distances[far] = distances[far].max(axis=1, where=np.isfinite(distances[far]), initial=0)
+        crowded = np.flatnonzero((k_distances == 0) & (distances[:, -1] == 0))
         # Copies share one search, that of the first of them. With missing values, though, two
         # points at distance 0 from each other need not be alike to a third.
         alike = self.effective_metric_ not in METRICS_WITH_GAPS
@@ -257,11 +270,20 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         return k_distances
 
     def _local_densities(self, distances: Floats, rows: Ints) -> Floats:
-        reaches = self._k_distances.take(rows)
-        return 1.0 / (_row_means(np.maximum(reaches, distances, out=reaches)) + _LEAST_REACH)
+        def of_block(block: slice) -> list[Floats]:
+            reaches = self._k_distances.take(rows[block])
+            np.maximum(reaches, distances[block], out=reaches)
+            return [1.0 / (_row_means(reaches, distances[block], np.inf) + _LEAST_REACH)]
 
-    def _scores(self, densities: Floats, rows: Ints) -> Floats:
-        return -_row_means(self._densities.take(rows)) / densities
+        return map_blocks(of_block, len(rows), rows.shape[1], self.n_jobs)[0]
+
+    def _scores(self, densities: Floats, distances: Floats, rows: Ints) -> Floats:
+        def of_block(block: slice) -> list[Floats]:
+            own = densities[block]
+            theirs = _row_means(self._densities.take(rows[block]), distances[block], 0.0)
+            return [-np.divide(theirs, own, out=np.ones(len(own)), where=own > 0)]
+
+        return map_blocks(of_block, len(rows), rows.shape[1], self.n_jobs)[0]
 
     def _label(self, scores: NDArray[Any]) -> NDArray[np.int64]:
         return np.where(scores < self.offset_, -1, 1)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from .._knnrs import Index
+from .._votes.targets import as_array
 from .._votes.values import Values
 from .base import Estimator
 from .decorators import all_or_nothing, available_if, hide_sample_weight
@@ -75,6 +76,25 @@ class RegressionMixin(RegressorMixin, Estimator):
         """
         self._learn(X, y, sample_weight, partial=True)
         return self
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give R², the coefficient of determination: 1 is best, and the mean of `y` gets 0.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None
+            The queries. None stands for each training row, with that row itself left out.
+        y : array-like of shape (n_queries,) or (n_queries, n_outputs)
+            The true targets.
+        sample_weight : array-like of shape (n_queries,), default=None
+            How much each query counts.
+
+        Returns
+        -------
+        float
+        """
+        weights = None if sample_weight is None else as_array(sample_weight, "sample_weight")
+        return float(super().score(X, as_array(y, "y"), weights))
 
     def explain(self, X: Any) -> Explanation:
         """Show the neighbours that decide each prediction.

@@ -38,9 +38,9 @@ class KNeighborsRegressor(RegressionMixin, KNeighborsMixin):
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric : str or callable, default="minkowski"
-        A name in `VALID_METRICS`, or a function of two points. Under ``"precomputed"``, the
-        input is distances to the training rows: a dense matrix, or a sparse graph in which only
-        stored entries are neighbours.
+        A name in `VALID_METRICS`, or a function of two points. ``"gower"`` takes a frame of
+        numbers, text, dates and gaps as it is. Under ``"precomputed"``, the input is distances to
+        the training rows: a dense matrix, or a sparse graph whose stored entries are neighbours.
     metric_params : dict, default=None
         Further arguments of the metric.
     n_jobs : int, default=None
@@ -139,9 +139,9 @@ class RadiusNeighborsRegressor(RegressionMixin, RadiusNeighborsMixin):
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric : str or callable, default="minkowski"
-        A name in `VALID_METRICS`, or a function of two points. Under ``"precomputed"``, the
-        input is distances to the training rows: a dense matrix, or a sparse graph in which only
-        stored entries are neighbours.
+        A name in `VALID_METRICS`, or a function of two points. ``"gower"`` takes a frame of
+        numbers, text, dates and gaps as it is. Under ``"precomputed"``, the input is distances to
+        the training rows: a dense matrix, or a sparse graph whose stored entries are neighbours.
     metric_params : dict, default=None
         Further arguments of the metric.
     n_jobs : int, default=None

@@ -13,6 +13,7 @@ from .. import _blocks
 from .._blocks import map_blocks
 from .._rows import Flags, Floats, Ints, counting_from, renumbering
 from .._search.base import Ragged
+from .._search.metrics import require_length
 from .._votes.layout import Votes, reduce_each, split_by_query, to_neighbors
 from .._votes.targets import Targets, as_sample_weight, as_targets
 from .._votes.weighting import Weighting
@@ -52,6 +53,7 @@ def learn_rows(
         _add_points(model, X)
     else:
         model._fit_points(X)
+    weighting_of(model)  # It may not suit the metric.
     n_new = model.n_samples_fit_ - n_old
     y = as_targets(y, n_new, model)
     weights = as_sample_weight(sample_weight, n_new)
@@ -67,7 +69,10 @@ def require_voters(model: Estimator) -> None:
 
 
 def weighting_of(model: Estimator) -> Weighting:
-    return Weighting(model._setting("weights"), model._setting("bandwidth"))
+    weighting = Weighting(model._setting("weights"), model._setting("bandwidth"))
+    if weighting.reads_distances and not callable(weighting.weights):
+        require_length(model._setting("effective_metric_"), f"weights={weighting.weights!r}")
+    return weighting
 
 
 def poll_nearest(model: Estimator, X: Any, decide: Decision) -> Sequence[NDArray[Any]]:
@@ -150,7 +155,7 @@ def _add_points(model: Estimator, X: Any) -> None:
     model._check_parameters()
     if X is None:
         raise TypeError("X must be the rows to add, got None")
-    points = model._check_queries(X)
+    points = model._check_queries(X, are_new_rows=True)
     if points.shape[0]:
         model._set_search(model._search.plus(points, model.n_jobs))
 
@@ -160,12 +165,15 @@ def _part(values: Floats | None, block: slice) -> Floats | None:
 
 
 def _describe(model: Estimator, rows: Ints, distances: Any, weights: Floats | None) -> Explanation:
+    table = model._table
+    points = None if model._search.index is None else model._search.points(rows)
     return Explanation(
         rows=rows,
-        points=None if model._search.index is None else model._search.points(rows),
+        points=points if table is None or points is None else table.decode(points),
         distances=distances,
         targets=model._targets.decode(model._targets.of_rows(rows)),
         weights=np.ones(rows.shape) if weights is None else weights,
+        columns=None if table is None else table.names,
     )
 
 

@@ -46,9 +46,9 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, UnsupervisedMixin)
     leaf_size : int, default=None
         The most points in a leaf of a tree. None picks the fastest.
     metric : str or callable, default="minkowski"
-        A name in `VALID_METRICS`, or a function of two points. Under ``"precomputed"``, the
-        input is distances to the training rows: a dense matrix, or a sparse graph in which only
-        stored entries are neighbours.
+        A name in `VALID_METRICS`, or a function of two points. ``"gower"`` takes a frame of
+        numbers, text, dates and gaps as it is. Under ``"precomputed"``, the input is distances to
+        the training rows: a dense matrix, or a sparse graph whose stored entries are neighbours.
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric_params : dict, default=None

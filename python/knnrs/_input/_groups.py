@@ -109,7 +109,7 @@ def _distinct(labels: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
 def _key(label: Any) -> tuple[str, Hashable]:
     """Return the kind of a label, and a value that Python compares exactly within that kind."""
     if isinstance(label, datetime.date | datetime.timedelta):
-        label = _numpy_time(label)
+        label = numpy_time(label)
     if isinstance(label, np.datetime64 | np.timedelta64):
         return _time_key(label)
     if isinstance(label, np.generic):
@@ -121,7 +121,7 @@ def _key(label: Any) -> tuple[str, Hashable]:
     return "bytes" if isinstance(label, bytes) else "objects", label
 
 
-def _numpy_time(label: datetime.date | datetime.timedelta) -> Any:
+def numpy_time(label: datetime.date | datetime.timedelta) -> Any:
     if hasattr(label, "to_numpy"):  # pandas has nanoseconds, and gives its times in UTC.
         return label.to_numpy()
     if isinstance(label, datetime.timedelta):

@@ -1,19 +1,19 @@
 """Opening saved indexes and estimators."""
 
 from os import PathLike
-from typing import Any
+from typing import IO, Any
 
 from .._knnrs import load_file
 
 
-def load(path: str | PathLike[str], mmap: bool = False) -> Any:
+def load(path: str | PathLike[str] | IO[bytes], mmap: bool = False) -> Any:
     """Open an index or an estimator that its ``save`` method wrote.
 
     Loading runs no code from the file and rebuilds no tree.
 
     Parameters
     ----------
-    path : str or path-like
+    path : str, path-like or binary file object
         The file.
     mmap : bool, default=False
         Map the index into memory instead of reading it, so that processes share one copy.

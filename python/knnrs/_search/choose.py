@@ -9,6 +9,7 @@ from .._knnrs import Index
 from .._parameters import COUNT, NONE
 from .._warnings import warn
 from .base import Search
+from .callables import CallableSearch
 from .dense import TREES, DenseSearch
 from .matrices import matrix_from_state
 from .metrics import Metric
@@ -46,7 +47,10 @@ def restore_search(index: Index | None, state: dict[str, Any]) -> Search:
         require(min(points.shape) > 0, "some training data")
         if metric == "precomputed":
             return PrecomputedSearch(points)
-        return sparse_search(points, metric, state.get("metric_params", {}))
+        params = state.get("metric_params", {})
+        if callable(metric):
+            return CallableSearch(points, metric, params)
+        return sparse_search(points, metric, params)
     if state["choice"] is not None:
         rows, k, leaf_size = state["choice"]
         require(all(map(COUNT.accepts, (rows, k))) and (COUNT | NONE).accepts(leaf_size), "counts")

@@ -20,6 +20,9 @@ _Result = TypeVar("_Result")
 
 TREES: dict[str, type[KDTree | BallTree]] = {"kd_tree": KDTree, "ball_tree": BallTree}
 
+# The parameters that an index works out from the points, unless they are given.
+_FROM_DATA = ("V", "VI", "ranges")
+
 # The best algorithm for a first small batch need not be the best for all that follow.
 _GROWTH_BEFORE_NEW_CHOICE = 4
 
@@ -36,7 +39,7 @@ class DenseSearch(Search):
         params: dict[str, Any],
         choice: tuple[int, int, int | None] | None = None,
     ) -> None:
-        from_data = {key: value for key, value in index.metric_params.items() if key in ("V", "VI")}
+        from_data = {key: value for key, value in index.metric_params.items() if key in _FROM_DATA}
         super().__init__((len(index), index.n_features), metric, {**params, **from_data})
         self.index = index
         self.choice = choice
@@ -139,9 +142,11 @@ def _complain_of_low_power(algorithm: str) -> None:
 
 def snapshot(index: Index) -> Index:
     """A copy of an index whose ids can serve as row numbers, now and after more are added."""
-    if len(index) == 0 or copy(index).add(index._take(index.ids[:1]))[0] != len(index):
+    if len(index) == 0:
+        raise ValueError("X is an index with no points, but an estimator needs at least one")
+    if index.next_id != len(index):
         raise ValueError(
-            "X is an index from which points were removed, so its ids are not row numbers; "
+            "X is an index from which points were removed or omitted, so its ids are not row numbers; "
             "fit on X.data instead"
         )
     return copy(index)

@@ -17,6 +17,15 @@ def float_type(X: Any) -> type[np.floating[Any]]:
     return np.float32 if X.dtype == np.float32 else np.float64
 
 
+def as_canonical(X: Any) -> Any:
+    """`X` as floats in CSR form, with sorted columns and no repeated entry. `X` stays as it is."""
+    matrix = csr_array(X, dtype=float_type(X))
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
 def stored_values(X: Any) -> Any:
     return X.data if issparse(X) else X
 

@@ -30,7 +30,7 @@ VALID_METRICS_SPARSE = {
 }
 
 #: The metrics under which NaN is a missing value, and no error.
-METRICS_WITH_GAPS = ("nan_euclidean",)
+METRICS_WITH_GAPS = ("nan_euclidean", "gower")
 
 _NAMED_POSITIVES = {1: "manhattan", 2: "euclidean", inf: "chebyshev"}
 _PARAMETERLESS = ("euclidean", "manhattan", "chebyshev", "haversine", "hamming", "canberra")
@@ -59,6 +59,15 @@ def resolve_metric(
     if w is None and p in _NAMED_POSITIVES:
         return _NAMED_POSITIVES[p], params
     return "minkowski", {**params, "p": p, "w": w}
+
+
+def require_length(metric: Metric, purpose: str) -> None:
+    """Refuse the one metric whose values are no lengths, and may be negative."""
+    if metric == "inner_product":
+        raise ValueError(
+            f"{purpose} needs a length, which metric='inner_product' is not. Use 'cosine' or "
+            "'euclidean'."
+        )
 
 
 def index_arguments(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from os import PathLike
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import dask.array as da
@@ -103,7 +102,7 @@ class Sharded(Estimator):
             return rows
         return found.array(attrgetter("distances"), (found.k,), np.float64), rows
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: object) -> None:
         """Raise a `TypeError`: the shards belong to the cluster, and fit in no one file."""
         raise TypeError("cannot save a Dask estimator, whose index the workers hold")
 
