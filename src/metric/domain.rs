@@ -58,20 +58,36 @@ struct Survey {
 impl Survey {
     #[inline(always)]
     fn of<T: Scalar>(values: &[T], skips_nan: bool) -> Self {
-        // Magnitudes are ordered as their bits are, with NaN last.
-        let mut largest = 0;
-        let mut smallest = u64::MAX;
-        for &value in values {
-            let value = value.widened();
-            let magnitude = if skips_nan && value.is_nan() { 0 } else { value.abs().to_bits() };
-            largest = largest.max(magnitude);
-            // Zero wraps around to the top, and so is not tiny.
-            smallest = smallest.min(magnitude.wrapping_sub(1));
+        let mut survey = Self { out_of_range: false, tiny: false };
+        match T::TYPE {
+            ScalarType::U8 | ScalarType::I8 => {}
+            // No finite value of these types is too large or tiny.
+            ScalarType::F32 | ScalarType::F16 | ScalarType::Bf16 => {
+                // Magnitudes are ordered as their bits are, with NaN last.
+                let mut largest = 0;
+                for value in values.iter().map(|value| value.as_f32()) {
+                    largest = largest.max(if skips_nan && value.is_nan() {
+                        0
+                    } else {
+                        value.abs().to_bits()
+                    });
+                }
+                survey.out_of_range = largest > f32::MAX.to_bits();
+            }
+            ScalarType::F64 => {
+                // Flags as wide as the values keep the loop in plain vector operations.
+                let mut too_large = 0_u64;
+                let mut tiny = 0_u64;
+                for magnitude in values.iter().map(|value| value.widened().abs()) {
+                    let is_refused_nan = magnitude.is_nan() & !skips_nan;
+                    too_large |= u64::from((magnitude > LARGEST_MAGNITUDE) | is_refused_nan);
+                    // By its bits, since a CPU may be set to read a subnormal as 0.
+                    tiny |= u64::from((magnitude < SMALLEST_ORDINARY) & (magnitude.to_bits() != 0));
+                }
+                survey = Self { out_of_range: too_large != 0, tiny: tiny != 0 };
+            }
         }
-        Self {
-            out_of_range: largest > LARGEST_MAGNITUDE.to_bits(),
-            tiny: smallest < SMALLEST_ORDINARY.to_bits(),
-        }
+        survey
     }
 }
 

@@ -1,82 +1,452 @@
-//! The reference distances from one query to a vector of stored rows.
+//! Measuring candidates: the reference distances from one query to some stored rows.
+//!
+//! Any metric can prepare each row and then apply its formula. The commonest have a quicker way to
+//! the same bits, which reads the rows where they lie, several at a time.
 
+use super::families::angular::angular_distance;
 use super::reference::SMALLEST_SUM;
 use super::{Metric, Norm, Padded, Scale, side_by_side};
-use crate::base::points::{Float, Points, typed};
+use crate::Result;
+use crate::base::memory;
+use crate::base::points::{Points, Scalar, ScalarType, Scalars, any_type};
 use crate::base::pool::Run;
 use crate::base::simd::{
-    F64s, LANES, Select, Simd, SimdBase, bits, each, first_lanes, mask, one_by_one, outlined,
+    F64s, LANES, Level, Select, Simd, SimdBase, SimdFloat, SimdIntWiden, SimdWiden, bits, dispatch,
+    each, first_lanes, i16x16, i32x8, mask, one_by_one, outlined,
 };
 
+/// The number of integers that are compared at once.
+const INTEGERS: usize = 16;
+
+/// A query, ready to be measured from.
+pub struct PreparedQuery {
+    pub point: Padded,
+    /// The coordinates again if all are in the range of a byte and whole, or else nothing.
+    integers: Vec<[i16; INTEGERS]>,
+}
+
+/// Points as they are stored, and what has been worked out for each.
+#[derive(Clone, Copy)]
+pub struct StoredRows<'a> {
+    pub metric: &'a Metric,
+    pub points: Points<'a>,
+    /// Nothing, or under the cosine metric what each row is divided by. That is 0 for a row so
+    /// small that it needs more care.
+    pub lengths: &'a [f64],
+}
+
 impl Metric {
+    /// The [`StoredRows::lengths`] of some points.
+    pub(crate) fn lengths(&self, points: Points, run: &Run) -> Result<Vec<f64>> {
+        let mut lengths = memory::zeroed(if self.is_cosine() { points.len() } else { 0 })?;
+        let step = points.rows_per_task().next_multiple_of(LANES);
+        run.for_each(lengths.chunks_mut(step).enumerate(), |(task, lengths)| {
+            let origin = Padded::new(points.dim);
+            dispatch!(run.level, simd => for (part, lengths) in lengths.chunks_mut(LANES).enumerate() {
+                let first = task * step + part * LANES;
+                let rows = each!(LANES, lane => first + lane.min(lengths.len() - 1));
+                let squares = keys(simd, Norm::Euclidean, &origin, points, rows);
+                let roots = squares.simd_ge(SMALLEST_SUM).select(squares.sqrt(), F64s::splat(simd, 0.0));
+                lengths.copy_from_slice(&roots.to_array()[..lengths.len()]);
+            });
+            Ok(())
+        })?;
+        Ok(lengths)
+    }
+
+    pub(crate) fn prepare_queries(
+        &self,
+        points: Points,
+        rows: &[u32],
+        level: Level,
+    ) -> Result<Vec<PreparedQuery>> {
+        /// With more columns, a sum of squared gaps between bytes could overflow a lane.
+        const MOST_COLUMNS: usize = 1 << 15;
+        let takes_integers = self.exact_scale(false).is_some() && self.dim <= MOST_COLUMNS;
+        let mut queries = Vec::new();
+        dispatch!(level, simd => for &row in rows {
+            let mut point = Padded::new(self.dim);
+            self.prepare(simd, points, row as usize, &mut point);
+            let integers = if takes_integers { small_integers(&point) } else { Vec::new() };
+            queries.push(PreparedQuery { point, integers });
+        });
+        Ok(queries)
+    }
+
+    /// Whether a prepared point is a zero vector, under a metric to which that has no direction.
+    pub(crate) fn is_equally_far_from_all(&self, point: &[f64]) -> bool {
+        let is_angular = self.moves_points() && !self.embeds_prepared();
+        (is_angular || self.is_inner_product()) && point.iter().all(|&value| value == 0.0)
+    }
+
+    /// Whether a smaller key in a screen means a smaller distance, but for rounding.
+    pub(crate) fn keys_rank(&self) -> bool {
+        self.exact_scale(false).or(self.ranking_scale()).is_some() || self.is_inner_product()
+    }
+}
+
+/// See [`PreparedQuery::integers`].
+#[inline(always)]
+fn small_integers(point: &[f64]) -> Vec<[i16; INTEGERS]> {
+    let is_small = |value: f64| f64::from((value as i16).clamp(-128, 255)) == value;
+    if !point.iter().all(|&value| is_small(value)) {
+        return Vec::new();
+    }
+    let mut integers = vec![[0; INTEGERS]; point.len().div_ceil(INTEGERS)];
+    for (integer, &value) in integers.as_flattened_mut().iter_mut().zip(point) {
+        *integer = value as i16;
+    }
+    integers
+}
+
+impl StoredRows<'_> {
+    /// Writes the distance to each of `rows`. `point` is working memory.
+    pub(crate) fn measure(
+        &self,
+        query: &PreparedQuery,
+        rows: &[u32],
+        distances: &mut [[f64; LANES]],
+        point: &mut Padded,
+        run: &Run,
+    ) {
+        let mut ahead = rows.iter();
+        let mut fetch_next = || {
+            for &row in ahead.by_ref().take(LANES) {
+                self.points.prefetch(row as usize);
+            }
+        };
+        fetch_next();
+        dispatch!(run.level, simd => for (rows, distances) in rows.chunks(LANES).zip(distances) {
+            fetch_next();
+            let measured = match self.between_integers(simd, &query.integers, rows) {
+                Some(measured) => measured,
+                None => self.distances(simd, &query.point, rows, first_lanes(rows.len()), point, run),
+            };
+            *distances = measured.to_array();
+        });
+    }
+
     /// From a prepared query to the `wanted` of up to [`LANES`] rows. `point` is working memory.
     #[inline(always)]
-    pub(crate) fn to_rows<S: Simd>(
+    pub(crate) fn distances<S: Simd>(
         &self,
         simd: S,
         query: &Padded,
-        (points, rows, mut wanted): (Points, &[u32], u8),
+        rows: &[u32],
+        wanted: u8,
         point: &mut Padded,
         run: &Run,
     ) -> F64s<S> {
+        let Self { metric, points, .. } = *self;
         outlined!(simd, {
-            let row = |lane: usize| rows[lane.min(rows.len() - 1)] as usize;
-            if let Some(sphere) = self.sphere() {
-                let places = side_by_side(simd, each!(LANES, lane => points.place(row(lane))));
-                return sphere.between(each!(2, axis => F64s::splat(simd, query[axis])), places);
-            }
-            let mut distances = F64s::splat(simd, 0.0);
-            let fills_enough = 2 * wanted.count_ones() as usize >= LANES || self.dim <= 4 * LANES;
-            if let (Some(scale), Some(space), true) =
-                (self.exact_scale(false), self.space(), fills_enough)
-            {
-                let keys = typed!(points.values, values => {
-                    let rows = each!(LANES, lane => &values[row(lane) * self.dim..]);
-                    match space.norm {
-                        Norm::Euclidean => keys(simd, Norm::Euclidean, (query, self.dim), rows),
-                        other => keys(simd, other, (query, self.dim), rows),
-                    }
-                });
-                distances = scale.distances(keys);
-                let underflow =
-                    if scale == Scale::Squared { bits(keys.simd_lt(SMALLEST_SUM)) } else { 0 };
-                wanted &= if space.periods.is_empty() { underflow } else { u8::MAX };
-            }
+            let rows = each!(LANES, lane => rows[lane.min(rows.len() - 1)] as usize);
+            let (distances, done) = self.in_place(simd, query, rows, wanted);
             one_by_one(
                 distances,
-                wanted,
+                wanted & !done,
                 #[inline(always)]
                 |lane| {
-                    rows.get(lane + 1).inspect(|&&next| points.prefetch_all(next as usize));
-                    self.prepare(simd, points, rows[lane] as usize, point);
-                    self.between(simd, query, point, run)
+                    points.prefetch_all(rows[(lane + 1).min(LANES - 1)]);
+                    metric.prepare(simd, points, rows[lane], point);
+                    metric.between(simd, query, point, run)
                 },
             )
         })
     }
+
+    /// The distances that have a quicker way, and a bit for each of them.
+    #[inline(always)]
+    fn in_place<S: Simd>(
+        &self,
+        simd: S,
+        query: &Padded,
+        rows: [usize; LANES],
+        wanted: u8,
+    ) -> (F64s<S>, u8) {
+        let Self { metric, points, lengths } = *self;
+        if let Some(sphere) = metric.sphere() {
+            let places = side_by_side(simd, each!(LANES, lane => points.place(rows[lane])));
+            let from = each!(2, axis => F64s::splat(simd, query[axis]));
+            return (sphere.between(from, places), u8::MAX);
+        }
+        if !lengths.is_empty() {
+            let lengths = F64s::load_array(simd, each!(LANES, lane => lengths[rows[lane]]));
+            let done = wanted & bits(lengths.simd_gt(0.0));
+            let distances = any_type!(points.values, values => {
+                outlined!(simd, angles(simd, query, Rows::new(values, points.dim, rows), lengths, done))
+            });
+            return (distances, done);
+        }
+        if metric.is_inner_product() {
+            let products = any_type!(points.values, values => {
+                outlined!(simd, Rows::new(values, points.dim, rows).fold(simd, Term::Product, query, wanted))
+            });
+            return (F64s::splat(simd, 0.0) - products, u8::MAX);
+        }
+        match (metric.exact_scale(false), metric.space()) {
+            (Some(scale), Some(space)) if space.periods.is_empty() => {
+                let keys = keys_of_some(simd, space.norm, query, points, rows, wanted);
+                let underflow =
+                    if scale == Scale::Squared { bits(keys.simd_lt(SMALLEST_SUM)) } else { 0 };
+                (scale.distances(keys), !underflow)
+            }
+            _ => (F64s::splat(simd, 0.0), 0),
+        }
+    }
+
+    /// Sums of small integers are exact in any order, so where the query and the points are bytes,
+    /// integer arithmetic gives the reference's bits.
+    #[inline(always)]
+    fn between_integers<S: Simd>(
+        &self,
+        simd: S,
+        query: &[[i16; INTEGERS]],
+        rows: &[u32],
+    ) -> Option<F64s<S>> {
+        let space =
+            self.metric.space().filter(|space| space.periods.is_empty() && !query.is_empty())?;
+        let keys = match self.points.values {
+            Scalars::U8(values) => {
+                outlined!(simd, integer_keys(simd, space.norm, query, values, space.dim, rows))
+            }
+            Scalars::I8(values) => {
+                outlined!(simd, integer_keys(simd, space.norm, query, values, space.dim, rows))
+            }
+            Scalars::F64(_) | Scalars::F32(_) | Scalars::F16(_) | Scalars::Bf16(_) => return None,
+        };
+        Some(self.metric.exact_scale(false)?.distances(keys))
+    }
 }
 
-/// The keys from a padded query to the point at the start of each of `rows`.
 #[inline(always)]
-fn keys<S: Simd, T: Float>(
+fn keys<S: Simd>(
     simd: S,
     norm: Norm,
-    (query, dim): (&[f64], usize),
-    rows: [&[T]; LANES],
+    query: &[f64],
+    points: Points,
+    rows: [usize; LANES],
 ) -> F64s<S> {
-    let (zero, whole) = (F64s::splat(simd, 0.0), dim / LANES * LANES);
-    let mut sums = [zero; LANES];
-    for at in (0..whole).step_by(LANES) {
-        let query = F64s::from_slice(simd, &query[at..][..LANES]);
-        sums = each!(LANES, lane => norm.join(sums[lane], norm.term(query - T::load(simd, &rows[lane][at..]))));
+    keys_of_some(simd, norm, query, points, rows, u8::MAX)
+}
+
+/// The keys from a padded query to the `wanted` rows.
+#[inline(always)]
+fn keys_of_some<S: Simd>(
+    simd: S,
+    norm: Norm,
+    query: &[f64],
+    points: Points,
+    rows: [usize; LANES],
+    wanted: u8,
+) -> F64s<S> {
+    any_type!(points.values, values => {
+        let rows = Rows::new(values, points.dim, rows);
+        match norm {
+            Norm::Euclidean => outlined!(simd, rows.fold(simd, Term::Gap(Norm::Euclidean), query, wanted)),
+            Norm::Manhattan => outlined!(simd, rows.fold(simd, Term::Gap(Norm::Manhattan), query, wanted)),
+            Norm::Chebyshev => outlined!(simd, rows.fold(simd, Term::Gap(Norm::Chebyshev), query, wanted)),
+        }
+    })
+}
+
+/// What one coordinate adds to a sum.
+#[derive(Clone, Copy)]
+enum Term {
+    Gap(Norm),
+    Product,
+}
+
+impl Term {
+    #[inline(always)]
+    fn norm(self) -> Norm {
+        if let Self::Gap(norm) = self { norm } else { Norm::Manhattan }
     }
-    if whole < dim {
-        let (query, present) =
-            (F64s::from_slice(simd, &query[whole..]), mask(simd, first_lanes(dim - whole)));
-        sums = each!(LANES, lane => {
-            let gaps = present.select(query - T::load_padded(simd, &rows[lane][whole..]), zero);
-            norm.join(sums[lane], norm.term(gaps))
-        });
+
+    #[inline(always)]
+    fn add<S: Simd>(self, sums: F64s<S>, query: F64s<S>, point: F64s<S>) -> F64s<S> {
+        match self {
+            Self::Gap(norm) => norm.join(sums, norm.term(query - point)),
+            Self::Product => sums + query * point,
+        }
     }
-    norm.join_lanes_of_each(sums)
+}
+
+/// A row for each lane.
+#[derive(Clone, Copy)]
+struct Rows<'a, T> {
+    /// The stored values from the start of each row on.
+    starts: [&'a [T]; LANES],
+    dim: usize,
+}
+
+impl<'a, T: Scalar> Rows<'a, T> {
+    #[inline(always)]
+    fn new(values: &'a [T], dim: usize, rows: [usize; LANES]) -> Self {
+        Self { starts: each!(LANES, lane => &values[rows[lane] * dim..]), dim }
+    }
+
+    /// The whole vectors of a row.
+    #[inline(always)]
+    fn vectors(&self, lane: usize) -> &'a [[T; LANES]] {
+        &self.starts[lane].as_chunks().0[..self.dim / LANES]
+    }
+
+    /// The rest of a row, padded with zeros.
+    #[inline(always)]
+    fn rest<S: Simd>(&self, simd: S, lane: usize) -> F64s<S> {
+        let values = T::load_padded(simd, &self.starts[lane][self.dim / LANES * LANES..]);
+        mask(simd, first_lanes(self.dim % LANES)).select(values, F64s::splat(simd, 0.0))
+    }
+
+    /// The sum of a term over the coordinates of each `wanted` row, in the reference's order.
+    #[inline(always)]
+    fn fold<S: Simd>(&self, simd: S, term: Term, query: &[f64], wanted: u8) -> F64s<S> {
+        /// Enough rows to hide the latency of an addition, and few enough for the registers.
+        const TOGETHER: usize = 4;
+        let (query, query_rest) = query.as_chunks::<LANES>().0.split_at(self.dim / LANES);
+        let mut sums = [[F64s::splat(simd, 0.0); TOGETHER]; LANES / TOGETHER];
+        for (group, sums) in sums.iter_mut().enumerate() {
+            let first = group * TOGETHER;
+            if wanted >> first == 0 {
+                break;
+            }
+            let rows = each!(TOGETHER, i => self.vectors(first + i));
+            let mut held = *sums;
+            for (part, &query) in query.iter().enumerate() {
+                let query = F64s::load_array(simd, query);
+                held =
+                    each!(TOGETHER, i => term.add(held[i], query, T::load(simd, &rows[i][part])));
+            }
+            if let Some(&query) = query_rest.first() {
+                let query = F64s::load_array(simd, query);
+                held = each!(TOGETHER, i => term.add(held[i], query, self.rest(simd, first + i)));
+            }
+            *sums = held;
+        }
+        term.norm().join_lanes_of_each(each!(LANES, lane => sums[lane / TOGETHER][lane % TOGETHER]))
+    }
+}
+
+/// The cosine distances from a unit query to the `wanted` rows, whose `lengths` are known.
+#[inline(always)]
+fn angles<S: Simd, T: Scalar>(
+    simd: S,
+    query: &[f64],
+    rows: Rows<T>,
+    lengths: F64s<S>,
+    wanted: u8,
+) -> F64s<S> {
+    let zero = F64s::splat(simd, 0.0);
+    let (query, query_rest) = query.as_chunks::<LANES>().0.split_at(rows.dim / LANES);
+    let inverses = (zero + 1.0) / lengths;
+    let mut dots = [zero; LANES];
+    let mut chords = [zero; LANES];
+    for lane in crate::base::simd::ones(wanted).map(|lane| lane % LANES) {
+        let divisor = Divisor { value: zero + lengths[lane], inverse: zero + inverses[lane] };
+        let upcoming = rows.vectors((lane + 1).min(LANES - 1));
+        let mut sums = [zero; 2];
+        for ((&query, point), upcoming) in query.iter().zip(rows.vectors(lane)).zip(upcoming) {
+            crate::base::simd::prefetch_all(&upcoming[..1]);
+            sums = add_angle(
+                sums,
+                F64s::load_array(simd, query),
+                divisor.divide::<T>(T::load(simd, point)),
+            );
+        }
+        if let Some(&query) = query_rest.first() {
+            sums = add_angle(
+                sums,
+                F64s::load_array(simd, query),
+                divisor.divide::<T>(rows.rest(simd, lane)),
+            );
+        }
+        [dots[lane], chords[lane]] = sums;
+    }
+    let dots = Norm::Manhattan.join_lanes_of_each(dots);
+    let chords = Norm::Manhattan.join_lanes_of_each(chords);
+    F64s::load_array(simd, each!(LANES, lane => angular_distance(dots[lane], chords[lane])))
+}
+
+#[inline(always)]
+fn add_angle<S: Simd>(
+    [dots, chords]: [F64s<S>; 2],
+    query: F64s<S>,
+    point: F64s<S>,
+) -> [F64s<S>; 2] {
+    [dots + query * point, chords + (query - point) * (query - point)]
+}
+
+/// A number and its rounded inverse.
+#[derive(Clone, Copy)]
+struct Divisor<S: Simd> {
+    value: F64s<S>,
+    inverse: F64s<S>,
+}
+
+impl<S: Simd> Divisor<S> {
+    /// The correctly rounded quotients of coordinates of the type `T`.
+    ///
+    /// A product with the inverse, corrected once by its remainder, has the bits of the quotient
+    /// (Brisebarre, Muller and Raina, 2004). That needs a fused multiply-add, and a remainder that
+    /// does not underflow, as that of an `f64` can.
+    #[inline(always)]
+    fn divide<T: Scalar>(self, values: F64s<S>) -> F64s<S> {
+        let has_fused = S::f64s::LEN > 2 || cfg!(target_arch = "aarch64");
+        if T::TYPE == ScalarType::F64 || !has_fused {
+            return values / self.value;
+        }
+        let rough = values * self.inverse;
+        rough.mul_add_precise(-self.value, values).mul_add_precise(self.inverse, rough)
+    }
+}
+
+#[inline(always)]
+fn integer_keys<S: Simd, T: Copy + Into<i16>>(
+    simd: S,
+    norm: Norm,
+    query: &[[i16; INTEGERS]],
+    values: &[T],
+    dim: usize,
+    rows: &[u32],
+) -> F64s<S> {
+    let (whole, rest) = query.split_at(dim / INTEGERS);
+    let inside = i16x16::load_array(simd, each!(INTEGERS, at => -i16::from(at < dim % INTEGERS)));
+    let gaps = |query: &[i16; INTEGERS], point: &[T; INTEGERS]| {
+        i16x16::load_array(simd, each!(INTEGERS, at => query[at] - point[at].into()))
+    };
+    let mut keys = [0.0; LANES];
+    for (key, &row) in keys.iter_mut().zip(rows) {
+        let point = &values[row as usize * dim..];
+        let mut sums = i32x8::splat(simd, 0);
+        for (query, point) in whole.iter().zip(point.as_chunks().0) {
+            sums = add_integer_gaps(norm, sums, gaps(query, point));
+        }
+        if let Some(query) = rest.first() {
+            let point = &point[whole.len() * INTEGERS..];
+            let point = match point.first_chunk() {
+                Some(&point) => point,
+                None => each!(INTEGERS, at => point[at.min(point.len() - 1)]),
+            };
+            sums = add_integer_gaps(norm, sums, gaps(query, &point) & inside);
+        }
+        let (low, high) = sums.widen();
+        *key = if norm == Norm::Chebyshev {
+            sums.reduce_max().into()
+        } else {
+            (low + high).reduce_sum() as f64
+        };
+    }
+    F64s::load_array(simd, keys)
+}
+
+#[inline(always)]
+fn add_integer_gaps<S: Simd>(norm: Norm, sums: i32x8<S>, gaps: i16x16<S>) -> i32x8<S> {
+    match norm {
+        Norm::Euclidean => sums + gaps.pairwise_dot_product(gaps),
+        Norm::Manhattan => sums + gaps.abs().pairwise_dot_product(1),
+        Norm::Chebyshev => {
+            let (low, high) = gaps.abs().widen();
+            sums.max(low.max(high))
+        }
+    }
 }

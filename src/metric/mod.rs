@@ -50,6 +50,7 @@ pub use families::sphere::side_by_side;
 pub(crate) use geometry::specialised;
 pub use geometry::{Geometry, Plain};
 pub use kind::MetricKind;
+pub use measure::{PreparedQuery, StoredRows};
 pub use norm::{Norm, SHARED_ROOT, Scale, Space};
 pub use reference::Padded;
 pub use statistics::{Moments, Statistic};

@@ -173,6 +173,14 @@ impl<'a> Filter<'a> {
         matches!(self.own, Own::InOrder)
     }
 
+    /// Whether `query` may be given the point at a position.
+    #[inline(always)]
+    pub fn allows(&self, query: usize, position: u32) -> bool {
+        self.own_position(query) != Some(position)
+            && (self.keeps_all() || self.keeps(position))
+            && (!self.has_groups() || self.group_of(position) != self.group_of_query(query))
+    }
+
     /// The `wanted` lanes whose position `query` may be given.
     #[inline(always)]
     pub fn of_points<S: Simd>(&self, query: usize, positions: u32x8<S>, mut wanted: u8) -> u8 {

@@ -3,6 +3,7 @@
 //! [`Points`] borrows such an array and [`Store`] owns one. Code that is compiled for each type
 //! gets at the typed slice through [`any_type!`], or through [`typed!`] if it belongs to a tree.
 
+mod compact;
 mod scalar;
 
 use std::ops::Range;
@@ -16,6 +17,7 @@ use crate::base::memory::{self, Buffer};
 use crate::base::pool::{Run, ranges};
 use crate::base::simd::{dispatch, prefetch, prefetch_all};
 use crate::tuning::index::{COORDINATES_PER_TASK, MOST_PREFETCHED_COORDINATES};
+use crate::tuning::scan::rows_to_fill;
 
 /// A borrowed array of any [`Scalar`] type.
 #[derive(Clone, Copy)]
@@ -224,12 +226,16 @@ impl<'a> Points<'a> {
     }
 
     fn copy_typed<T: Scalar>(self, values: &[T], inspect: Inspect<'_>, run: &Run) -> Result<Store> {
-        let step = self.rows_per_task();
+        let cached = self.rows_per_task();
+        let step = rows_to_fill(self.len, self.dim * size_of::<T>(), run.threads).max(cached);
         let mut copy = memory::zeroed(values.len())?;
-        let parts = copy.chunks_mut(step * self.dim).zip(ranges(self.len, step));
-        run.for_each(parts, |(to, rows)| {
-            to.copy_from_slice(&values[rows.start * self.dim..rows.end * self.dim]);
-            inspect(rows)
+        let tasks = copy.chunks_mut(step * self.dim).zip(ranges(self.len, step));
+        run.for_each(tasks, |(to, rows)| {
+            for (to, first) in to.chunks_mut(cached * self.dim).zip(rows.step_by(cached)) {
+                to.copy_from_slice(&values[first * self.dim..][..to.len()]);
+                inspect(first..first + to.len() / self.dim)?;
+            }
+            Ok(())
         })?;
         Ok(T::store(copy.into()))
     }

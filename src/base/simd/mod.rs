@@ -9,11 +9,15 @@ pub mod float16;
 pub mod math;
 pub mod popcount;
 pub mod rank;
+pub mod tile;
 
 use std::sync::LazyLock;
 
+use bytes::Extension;
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{f32x16, f64x2, i32x16, mask32x16, u8x64, u32x8, u32x16};
+pub use fearless_simd::{
+    f32x8, f32x16, f64x2, i16x16, i32x8, i32x16, mask32x16, u8x32, u8x64, u32x8, u32x16,
+};
 
 /// The number of lanes in [`F64s`].
 pub const LANES: usize = 8;
@@ -34,8 +38,8 @@ pub enum Level {
     #[cfg(target_arch = "x86_64")]
     Avx512(fearless_simd::Avx512),
     #[cfg(target_arch = "x86_64")]
-    Avx2(fearless_simd::Avx2),
-    Baseline(Baseline),
+    Avx2(fearless_simd::Avx2, Extension),
+    Baseline(Baseline, Extension),
 }
 
 impl Level {
@@ -43,14 +47,13 @@ impl Level {
     pub fn available() -> Vec<Self> {
         let cpu = fearless_simd::Level::new();
         #[cfg(target_arch = "x86_64")]
-        let levels = [
-            cpu.as_avx512().map(Self::Avx512),
-            cpu.as_avx2().map(Self::Avx2),
-            cpu.as_sse2().map(Self::Baseline),
-        ];
+        let levels = std::iter::once(cpu.as_avx512().map(Self::Avx512))
+            .chain(Extension::available().map(|bytes| Some(Self::Avx2(cpu.as_avx2()?, bytes))))
+            .chain([cpu.as_sse2().map(|cpu| Self::Baseline(cpu, Extension::NONE))]);
         #[cfg(target_arch = "aarch64")]
-        let levels = [cpu.as_neon().map(Self::Baseline)];
-        levels.into_iter().flatten().collect()
+        let levels =
+            Extension::available().map(|bytes| Some(Self::Baseline(cpu.as_neon()?, bytes)));
+        levels.flatten().collect()
     }
 
     /// The fastest level that the environment variable `KNNRS_SIMD` allows.
@@ -70,9 +73,11 @@ impl Level {
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(_) => "avx512",
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2(_) => "avx2",
-            Self::Baseline(_) if cfg!(target_arch = "aarch64") => "neon",
-            Self::Baseline(_) => "baseline",
+            Self::Avx2(_, bytes) => bytes.name().unwrap_or("avx2"),
+            Self::Baseline(_, bytes) if cfg!(target_arch = "aarch64") => {
+                bytes.name().unwrap_or("neon")
+            }
+            Self::Baseline(..) => "baseline",
         }
     }
 }
@@ -84,8 +89,10 @@ macro_rules! dispatch {
             #[cfg(target_arch = "x86_64")]
             $crate::base::simd::Level::Avx512($simd) => $crate::base::simd::outlined!($simd, $body),
             #[cfg(target_arch = "x86_64")]
-            $crate::base::simd::Level::Avx2($simd) => $crate::base::simd::outlined!($simd, $body),
-            $crate::base::simd::Level::Baseline($simd) => {
+            $crate::base::simd::Level::Avx2($simd, _) => {
+                $crate::base::simd::outlined!($simd, $body)
+            }
+            $crate::base::simd::Level::Baseline($simd, _) => {
                 $crate::base::simd::outlined!($simd, $body)
             }
         }
@@ -177,6 +184,16 @@ pub fn counting<S: Simd>(simd: S, first: u32) -> u32x8<S> {
 #[inline(always)]
 pub fn compress<S: Simd>(simd: S, values: u32x8<S>, chosen: u8) -> u32x8<S> {
     values.compress(fearless_simd::mask32x8::from_bitmask(simd, chosen.into()))
+}
+
+/// Lane `j` of vector `i` becomes lane `i` of vector `j`.
+#[inline(always)]
+pub fn transpose<S: Simd>(mut vectors: [i32x8<S>; LANES]) -> [i32x8<S>; LANES] {
+    for _ in 0..LANES.ilog2() {
+        let pairs = each!(LANES / 2, i => vectors[i].interleave(vectors[i + LANES / 2]));
+        vectors = each!(LANES, i => if i % 2 == 0 { pairs[i / 2].0 } else { pairs[i / 2].1 });
+    }
+    vectors
 }
 
 /// The sum of the lanes from left to right, an order that `reduce_sum` does not promise.

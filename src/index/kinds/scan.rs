@@ -8,13 +8,12 @@ use crate::index::gather::Choice;
 use crate::index::{Batch, Index, Segment};
 use crate::metric::{Inspector, Metric};
 use crate::query::{Collector, Filter};
-use crate::scan::build::Scan;
+use crate::scan::dense::{Scan, ScanSearch, ScanView};
 use crate::scan::density::Rows;
 use crate::scan::incomplete::{self, BoxTree};
-use crate::scan::{Member, Scans};
 
 pub struct ScanSegment {
-    /// By row, in the type that they were given in.
+    /// By row, in the type that they were given in, or in bytes if those hold them.
     pub points: Store,
     scan: Scan,
     /// Under the metrics that take missing values, this serves in place of `scan`.
@@ -24,8 +23,13 @@ pub struct ScanSegment {
 impl ScanSegment {
     /// Checks, copies and indexes `points`.
     pub fn build(index: &Index, points: Points, run: &Run) -> Result<Self> {
-        let inspector = Inspector::new(index.metric(), points, "X", run);
-        Self::new(points.copy(&|rows| inspector.inspect(rows), run)?, index.metric(), run)
+        let metric = index.metric();
+        if let Some(bytes) = points.in_bytes(run)? {
+            Inspector::new(metric, bytes.points(points.dim), "X", run).inspect_all()?;
+            return Self::new(bytes, metric, run);
+        }
+        let inspector = Inspector::new(metric, points, "X", run);
+        Self::new(points.copy(&|rows| inspector.inspect(rows), run)?, metric, run)
     }
 
     /// Indexes points that have been checked.
@@ -70,12 +74,12 @@ pub fn search<C: Collector>(
         let search = incomplete::Search { segments, metric, filter, queries: batch.points() };
         return search.run(only, collector, run);
     }
-    let mut members = Vec::new();
+    let mut views = Vec::new();
     for segment in &batch.index.segments {
         let ScanSegment { points, scan, .. } = ScanSegment::of(segment);
-        members.push(Member { scan, points: points.points(metric.dim()), base: segment.base });
+        views.push(ScanView { scan, points: points.points(metric.dim()), base: segment.base });
     }
-    Scans { members: &members, metric, filter }.search(batch.points(), only, collector, run)
+    ScanSearch { segments: &views, metric, filter }.search(batch.points(), only, collector, run)
 }
 
 fn incomplete_segments(index: &Index) -> Vec<incomplete::Segment<'_>> {

@@ -16,7 +16,7 @@ use crate::base::simd::{
     F64s, LANES, Level, Select, Simd, SimdBase, SimdMask, bits, dispatch, f32x16, first_lanes,
     mask32x16, ones, outlined, u32x8,
 };
-use crate::metric::{Metric, Padded};
+use crate::metric::{Metric, Padded, StoredRows};
 use crate::query::{Collector, Filter, Kth};
 use crate::tuning::metric::{LEAVES_BEFORE_THE_TILE, QUERIES_PER_TILE};
 
@@ -287,13 +287,9 @@ impl Walk<'_> {
             points.prefetch(row as usize);
         }
         let allowed = filter.of_points(query.number, positions, first_lanes(rows.len()));
-        let distances = metric.to_rows(
-            simd,
-            &query.prepared,
-            (points, rows, allowed),
-            &mut self.point,
-            self.run,
-        );
+        let stored = StoredRows { metric, points, lengths: &[] };
+        let distances =
+            stored.distances(simd, &query.prepared, rows, allowed, &mut self.point, self.run);
         let wanted = allowed & bits(distances.simd_le(query.collector.current_limit()));
         if wanted != 0 {
             query.collector.take(

@@ -248,7 +248,8 @@ impl<P: Simd> Measurer for SlotMeasurer<'_, P> {
         if let Some(given) = tree.given {
             let rows = each!(LANES, at => tree.rows[slots[at.min(slots.len() - 1)] as usize]);
             let rows = &rows[..slots.len()];
-            return metric.to_rows(simd, query, (given, rows, wanted), self.point, run);
+            let stored = crate::metric::StoredRows { metric, points: given, lengths: &[] };
+            return stored.distances(simd, query, rows, wanted, self.point, run);
         }
         one_by_one(
             F64s::splat(simd, 0.0),

@@ -1,0 +1,52 @@
+//! The instruction for bytes on ARM.
+#![expect(unsafe_code)]
+
+use std::arch::aarch64::int32x4_t;
+
+use fearless_simd::{Neon, i32x4};
+
+use super::{Instruction, Operation, SIGN_BITS, compute_by, larger_bytes};
+use crate::base::simd::SimdInto;
+use crate::base::simd::tile::{Native, Operands};
+
+pub(super) fn detect() -> [Option<Instruction>; 1] {
+    [std::arch::is_aarch64_feature_detected!("dotprod").then_some(Instruction::Sdot)]
+}
+
+/// Only for a level whose [`super::Extension`] is `sdot`.
+pub(super) fn compute(cpu: Neon, operation: Operation, operands: Operands) {
+    // SAFETY: the instruction has been detected.
+    unsafe { with_sdot(cpu, operation, operands) }
+}
+
+/// `sdot` takes two signed operands, so 128 is taken off each byte of a point.
+#[target_feature(enable = "neon,dotprod")]
+fn with_sdot(cpu: Neon, operation: Operation, operands: Operands) {
+    compute_by(
+        Native(cpu),
+        operation,
+        operands,
+        |sums: i32x4<Neon>, unsigned, signed| {
+            sdot(sums.into(), (unsigned ^ SIGN_BITS).into(), signed.into()).simd_into(cpu)
+        },
+        |a, b| larger_bytes::<Neon>(a, b),
+        |totals, sums| totals + sums,
+    );
+}
+
+/// The intrinsic is not stable in the oldest Rust that builds this crate.
+#[inline]
+#[target_feature(enable = "neon,dotprod")]
+fn sdot(mut sums: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t {
+    // SAFETY: the instruction touches nothing but these registers.
+    unsafe {
+        std::arch::asm!(
+            "sdot {sums:v}.4s, {a:v}.16b, {b:v}.16b",
+            sums = inout(vreg) sums,
+            a = in(vreg) a,
+            b = in(vreg) b,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sums
+}

@@ -1,0 +1,134 @@
+//! Measuring the points that the screen has left, as few of them as will do.
+
+use super::search::Tile;
+use super::shortlist::{Shortlist, ordered};
+use crate::Result;
+use crate::base::simd::LANES;
+use crate::metric::Padded;
+use crate::tuning::scan::ROWS_PER_MEASURING;
+
+/// The collectors of a tile, behind one interface so that the scan is compiled only once.
+pub trait Answers {
+    /// The most points that a query wants.
+    fn quota(&self) -> usize;
+
+    /// The largest distance that query `at` of the tile still wants.
+    fn limit(&self, at: usize) -> f64;
+
+    /// Offers some rows, and returns how many were within the limit.
+    fn offer(&mut self, at: usize, distances: &[[f64; LANES]], rows: &[u32], base: u32) -> usize;
+}
+
+/// Stands between the screen and the collectors of a tile.
+pub struct Refiner<'a> {
+    pub tile: Tile<'a>,
+    /// One for each query.
+    pub lists: Vec<Shortlist>,
+    /// How many points have been measured only to prove too far.
+    pub wasted: usize,
+    answers: &'a mut dyn Answers,
+    rows: Vec<u32>,
+    distances: Vec<[f64; LANES]>,
+    point: Padded,
+}
+
+impl<'a> Refiner<'a> {
+    pub fn new(tile: Tile<'a>, mut lists: Vec<Shortlist>, answers: &'a mut dyn Answers) -> Self {
+        for (at, list) in lists.iter_mut().enumerate() {
+            list.follow(answers.limit(at));
+        }
+        let point = Padded::new(tile.stored.metric.dim());
+        Self { tile, lists, wasted: 0, answers, rows: Vec::new(), distances: Vec::new(), point }
+    }
+
+    /// Leaves at most `most` candidates on the list of a query.
+    pub fn shorten(&mut self, at: usize, most: usize) {
+        let quota = self.answers.quota();
+        let list = &mut self.lists[at];
+        list.select();
+        list.prune();
+        let len = list.candidates.len();
+        if len <= most {
+            return;
+        }
+        // The true distances of the likeliest give a lower limit than their upper bounds did.
+        let likeliest = quota.saturating_add(quota / 16).saturating_add(LANES - 1) / LANES * LANES;
+        if likeliest < len {
+            let by_falling_bound =
+                |candidate: &super::shortlist::Candidate| !ordered(candidate.lower);
+            list.candidates.select_nth_unstable_by_key(len - likeliest, by_falling_bound);
+            self.measure_last(at, likeliest);
+            self.lists[at].prune();
+        }
+        let len = self.lists[at].candidates.len();
+        if len > most {
+            self.measure_last(at, len);
+        }
+    }
+
+    /// Measures the last `count` candidates of a query, and takes them off its list.
+    fn measure_last(&mut self, at: usize, count: usize) {
+        let mut candidates = std::mem::take(&mut self.lists[at].candidates);
+        let first = candidates.len() - count;
+        self.measure(at, candidates.drain(first..).map(|candidate| candidate.row));
+        self.lists[at].candidates = candidates;
+    }
+
+    /// Measures rows that the screen has not seen, where the filter allows them.
+    pub fn measure_unscreened(&mut self, at: usize, rows: impl Iterator<Item = u32>) {
+        self.measure(at, allowed(self.tile, at, rows));
+    }
+
+    fn measure(&mut self, at: usize, mut rows: impl Iterator<Item = u32>) {
+        let Tile { stored, prepared, base, run, .. } = self.tile;
+        while self.take_next(&mut rows) {
+            stored.measure(&prepared[at], &self.rows, &mut self.distances, &mut self.point, run);
+            self.wasted +=
+                self.rows.len() - self.answers.offer(at, &self.distances, &self.rows, base);
+        }
+        self.lists[at].follow(self.answers.limit(at));
+    }
+
+    /// Offers ascending rows that are all equally far. It measures only one, and looks at no more
+    /// than the query can keep.
+    pub fn offer_tied(&mut self, at: usize, rows: impl Iterator<Item = u32> + Clone) {
+        let Tile { stored, prepared, base, run, .. } = self.tile;
+        let Some(first) = rows.clone().next() else { return };
+        let mut measured = [[0.0; LANES]];
+        stored.measure(&prepared[at], &[first], &mut measured, &mut self.point, run);
+        let distance = measured[0][0];
+        if distance > self.answers.limit(at) {
+            return;
+        }
+        let mut rows = allowed(self.tile, at, rows).take(self.answers.quota());
+        while self.take_next(&mut rows) {
+            self.distances.fill([distance; LANES]);
+            self.answers.offer(at, &self.distances, &self.rows, base);
+        }
+        self.lists[at].follow(self.answers.limit(at));
+    }
+
+    /// Takes up the next few rows, with room for their distances. False if there is none, or if
+    /// the call is to stop.
+    fn take_next(&mut self, rows: &mut impl Iterator<Item = u32>) -> bool {
+        self.rows.clear();
+        self.rows.extend(rows.take(ROWS_PER_MEASURING));
+        self.distances.resize(self.rows.len().div_ceil(LANES), [0.0; LANES]);
+        let is_long = self.rows.len() == ROWS_PER_MEASURING;
+        !(self.rows.is_empty() || is_long && self.tile.run.should_stop())
+    }
+
+    /// Measures whatever may still be wanted.
+    pub fn finish(mut self) -> Result<()> {
+        for at in 0..self.lists.len() {
+            self.shorten(at, 0);
+        }
+        Ok(())
+    }
+}
+
+/// The rows that query `at` of a tile may be given.
+fn allowed(tile: Tile, at: usize, rows: impl Iterator<Item = u32>) -> impl Iterator<Item = u32> {
+    let query = tile.queries[at] as usize;
+    rows.filter(move |&row| tile.filter.allows(query, tile.base + row))
+}

@@ -1,0 +1,293 @@
+//! From the sum over two codes to a lower and an upper bound on a key.
+//!
+//! Let `x` and `q` be a point and a query less the centre of their cell, `d = |q - x|`, and let
+//! their codes stand for `x' = x - dx` and `q' = q - dq`, with errors `e_x >= |dx|` and
+//! `e_q >= |dq|`. Every tier starts from
+//!
+//! ```text
+//! estimate = base(x) + offset(q) + gain(q) * scale(x) * sum
+//! ```
+//!
+//! **Euclidean.** The estimate is `|x|^2 + |q|^2 - 2 q'.x'`, which is off from `d^2` by twice
+//! `q.dx + x.dq - dq.dx`. The scale of a code is chosen so that `dx` is perpendicular to `x`. Then
+//! `q.dx = (q - x).dx`, and the Cauchy-Schwarz inequality applies to either side:
+//!
+//! ```text
+//! |d^2 - estimate| <= 2 (e_x min(|q|, d) + e_q min(|x|, d) + e_x e_q)
+//! ```
+//!
+//! `d` is the tighter in structured data, and the lengths in data that is spread evenly.
+//!
+//! **Inner product.** The query is not centred, and the estimate is off by `q.dx + x'.dq`.
+//!
+//! **Manhattan, Chebyshev and floats.** The estimate is the key of `q' - x'`, and the triangle
+//! inequality gives `|d - |q' - x'|| <= e_x + e_q`. Bytes are clipped to a box, which moves no two
+//! points apart, so what was clipped counts only against the upper bound.
+//!
+//! All this holds as evaluated in float32, because the quantiser moves each term the safe way by
+//! more than the rounding of a sum over the coordinates, and by [`TINY`] for underflow.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::base::simd::tile::{BLOCK, STRIP, Sums};
+use crate::base::simd::{Bytes, Simd, SimdBase, SimdFloat, SimdInt, f32x16, i32x16};
+use crate::metric::{Norm, RadiusBound};
+
+/// More than the relative error of the few float32 operations that follow a sum.
+pub const MARGIN: f32 = 16.0 * f32::EPSILON;
+/// More than underflow can do to a length.
+pub const FLOOR: f32 = 1.0 / (1_u64 << 50) as f32;
+/// More than underflow can do to a square or a product.
+pub const TINY: f32 = 1024.0 * FLOOR * FLOOR;
+/// A longer point or query gets no code, since its key might overflow.
+pub const LONGEST: f32 = (1_u64 << 40) as f32;
+/// Above the key of any two codes. It stands for no limit, since infinity would lead to NaN.
+pub const LARGEST_KEY: f32 = (1_u128 << 110) as f32;
+
+/// More than six times the relative error of a float32 sum over `dim` coordinates, taken four at
+/// a time, and of the operations before and after it.
+#[inline(always)]
+pub fn rounding(dim: usize) -> f32 {
+    (dim + 96) as f32 * f32::EPSILON
+}
+
+/// A way to code points and to compare their codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// Bytes with a scale for each point. The sum is their dot product.
+    Euclidean,
+    /// The same codes and sum.
+    InnerProduct,
+    /// Bytes on a lattice. The sum is that of the larger byte of each axis, and
+    /// `|a - b| = 2 max(a, b) - a - b` gives the distance.
+    Manhattan,
+    /// Bytes on a lattice. The sum is their largest gap.
+    Chebyshev,
+    /// Coordinates in float32, for when bytes prove too coarse. The sum is their key.
+    Floats(Norm),
+}
+
+/// What the bound needs of the points of a block, besides their codes.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Terms {
+    /// Infinite in a lane without a point.
+    pub base: [f32; BLOCK],
+    pub scale: [f32; BLOCK],
+    pub error: [f32; BLOCK],
+    /// At least `|x|`. On a lattice, it is what the upper bound has to add.
+    pub length: [f32; BLOCK],
+    pub rows: [u32; BLOCK],
+    /// A bit for each lane that has a point.
+    pub present: u64,
+    pub largest_error: f32,
+    pub largest_length: f32,
+}
+
+/// What the bound needs of a query, besides its code.
+#[derive(Clone, Copy, Default)]
+pub struct QueryTerms {
+    pub offset: f32,
+    pub gain: f32,
+    pub error: f32,
+    /// At least `|q|`.
+    pub length: f32,
+    /// What the upper bound has to add for this query.
+    pub excess: f32,
+}
+
+/// A quick test that every point within one query's limit passes:
+///
+/// ```text
+/// base + gain * scale * sum <= height + per_error * error + per_length * min(length, reach)
+/// ```
+#[derive(Clone, Copy, Default)]
+pub struct Test {
+    gain: f32,
+    height: f32,
+    per_error: f32,
+    per_length: f32,
+    reach: f32,
+}
+
+/// On the keys of the points of a strip.
+pub struct Bounds<S: Simd> {
+    pub lower: f32x16<S>,
+    pub upper: f32x16<S>,
+}
+
+#[inline(always)]
+fn strip_of<S: Simd>(simd: S, values: &[f32; BLOCK], strip: usize) -> f32x16<S> {
+    f32x16::load_array(simd, values.as_chunks::<STRIP>().0[strip])
+}
+
+/// Unlike `f32::min`, this is one instruction.
+#[inline(always)]
+fn lesser(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
+}
+
+impl Test {
+    /// The right-hand side, for the worst point of a block.
+    #[inline(always)]
+    pub fn ceiling(&self, terms: &Terms) -> f32 {
+        let for_length = self.per_length * lesser(terms.largest_length, self.reach);
+        self.height + (self.per_error * terms.largest_error + for_length)
+    }
+
+    /// The left-hand side, for the points of a strip.
+    #[inline(always)]
+    pub fn values<S: Simd>(
+        &self,
+        simd: S,
+        in_floats: bool,
+        terms: &Terms,
+        sums: &Sums,
+        strip: usize,
+    ) -> f32x16<S> {
+        let sums = i32x16::load_array(simd, sums.as_chunks::<STRIP>().0[strip]);
+        let scaled: f32x16<S> = if in_floats {
+            sums.bitcast()
+        } else {
+            sums.to_float::<f32x16<S>>() * strip_of(simd, &terms.scale, strip)
+        };
+        scaled.mul_add(self.gain, strip_of(simd, &terms.base, strip))
+    }
+}
+
+impl Tier {
+    /// The bytes that suit a norm.
+    pub fn bytes_for(norm: Norm) -> Self {
+        match norm {
+            Norm::Euclidean => Self::Euclidean,
+            Norm::Manhattan => Self::Manhattan,
+            Norm::Chebyshev => Self::Chebyshev,
+        }
+    }
+
+    #[inline(always)]
+    pub fn norm(self) -> Norm {
+        match self {
+            Self::Euclidean | Self::InnerProduct => Norm::Euclidean,
+            Self::Manhattan => Norm::Manhattan,
+            Self::Chebyshev => Norm::Chebyshev,
+            Self::Floats(norm) => norm,
+        }
+    }
+
+    /// Whether codes have a scale for each point.
+    #[inline(always)]
+    pub fn is_scaled(self) -> bool {
+        matches!(self, Self::Euclidean | Self::InnerProduct)
+    }
+
+    /// The test for keys up to `limit`, which is at least 0 unless they are inner products.
+    #[inline(always)]
+    pub fn test(self, query: &QueryTerms, limit: f32, rounding: f32) -> Test {
+        let QueryTerms { offset, gain, error, length, .. } = *query;
+        let height = limit + limit.abs() * MARGIN - offset;
+        let test = Test { gain, height, ..Test::default() };
+        match self {
+            Self::Euclidean => {
+                let reach = limit.sqrt();
+                let per_error = 2.0 * (lesser(length, reach) + error);
+                Test { per_error, per_length: 2.0 * error, reach, ..test }
+            }
+            Self::InnerProduct => {
+                let per_length = error + rounding * length;
+                Test { per_error: length + error, per_length, reach: f32::MAX, ..test }
+            }
+            Self::Manhattan | Self::Chebyshev => {
+                Test { height: height + error, per_error: 1.0, ..test }
+            }
+            Self::Floats(norm) => {
+                let radius = if norm == Norm::Euclidean { limit.sqrt() } else { limit };
+                Test { height: norm.scale().key(radius + error) * (1.0 + MARGIN), ..test }
+            }
+        }
+    }
+
+    /// The bounds for a strip, from its [`Test::values`].
+    #[inline(always)]
+    pub fn bounds<S: Simd>(
+        self,
+        query: &QueryTerms,
+        terms: &Terms,
+        strip: usize,
+        values: f32x16<S>,
+        rounding: f32,
+    ) -> Bounds<S> {
+        let error = strip_of(values.simd, &terms.error, strip);
+        let length = strip_of(values.simd, &terms.length, strip);
+        let low = values + query.offset;
+        match self {
+            Self::Euclidean => {
+                let high = low + (length * length).mul_add(2.0 * rounding, query.excess);
+                // Solving the inequality for `d` shows that it is at most this.
+                let farthest = (error + query.error).mul_add(2.25, high.max(0.0).sqrt());
+                let for_point = error * (farthest.min(query.length) + query.error);
+                let slack = farthest.min(length).mul_add(query.error, for_point) * 2.0;
+                Bounds { lower: low - slack, upper: high + slack }
+            }
+            Self::InnerProduct => {
+                let for_query = length * (query.error + rounding * query.length);
+                let slack = error.mul_add(query.length + query.error, for_query);
+                Bounds { lower: low - slack, upper: low + (slack + query.excess) }
+            }
+            Self::Manhattan | Self::Chebyshev => {
+                let slack = error + query.error;
+                Bounds { lower: low - slack, upper: low + (slack + length + query.excess) }
+            }
+            Self::Floats(norm) => {
+                let distance = if norm == Norm::Euclidean { low.sqrt() } else { low };
+                let nearest = (distance * (1.0 - MARGIN) - query.error).max(0.0);
+                let farthest = distance.mul_add(1.0 + 4.0 * rounding, query.error);
+                Bounds { lower: norm.scale().key(nearest), upper: norm.scale().key(farthest) }
+            }
+        }
+    }
+}
+
+/// How one query's reference distances relate to the keys of a screen.
+#[derive(Clone, Copy)]
+pub enum KeyScale {
+    /// A key is that of the norm between embedded points, which are multiplied by `unit`.
+    Norm { norm: Norm, radius: RadiusBound, unit: f64 },
+    /// A key is the distance times this.
+    Product(f64),
+}
+
+impl KeyScale {
+    /// The largest key that a point within `distance` can have, or `None` if there is no such point.
+    #[inline]
+    pub fn limit(&self, distance: f64) -> Option<f32> {
+        let key = match *self {
+            Self::Norm { .. } if distance < 0.0 => return None,
+            Self::Norm { norm, radius, unit } => norm.scale().key(radius.reach(distance) * unit),
+            Self::Product(factor) => distance * factor + f64::from(self.allowance()),
+        };
+        let key = (key as f32).clamp(-LARGEST_KEY, LARGEST_KEY);
+        Some(key + key.abs() * MARGIN + TINY)
+    }
+
+    /// If a point's key is at most `upper`, no point that is as near in the reference distance
+    /// has a key above [`KeyScale::rival`] of `upper` and this.
+    pub fn allowance(&self) -> f32 {
+        /// More than underflow can do to a reference product.
+        const UNDERFLOW: f64 = 1e-300;
+        let allowance = match *self {
+            // Either point may have been moved by the slack. For squares, (a + b)^2 is at most
+            // a^2 (1 + m) + b^2 (1 + 1 / m).
+            Self::Norm { norm, radius, unit } => {
+                norm.scale().key(2.0 * radius.reach(0.0) * unit) * f64::from(2.0 / MARGIN)
+            }
+            Self::Product(factor) => 2.0 * UNDERFLOW * factor,
+        };
+        lesser(allowance as f32, LARGEST_KEY) + TINY
+    }
+
+    #[inline(always)]
+    pub fn rival(upper: f32, allowance: f32) -> f32 {
+        upper + upper.abs() * (4.0 * MARGIN) + allowance
+    }
+}
