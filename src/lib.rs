@@ -45,7 +45,9 @@ mod tuning;
 
 pub use base::error::{Error, Result};
 pub use base::points::{Floats, Points, Scalar, ScalarType, Scalars, Store};
-pub use base::pool::{Progress, Run, Watcher, limit_threads, recent_thread_count, thread_count};
+pub use base::pool::{
+    Progress, Run, Watcher, assign_cores, recent_thread_count, set_thread_count, thread_count,
+};
 pub use base::simd::Level;
 pub use cluster::{
     DbscanLabels, DbscanOptions, DistanceMatrix, Edge, HdbscanLabels, HdbscanOptions, Reachability,

@@ -12,7 +12,8 @@ import scipy.sparse
 import scipy.spatial
 from numpy.testing import assert_allclose, assert_array_equal
 
-from knnrs.spatial import KDTree, cKDTree
+from knnrs import _blocks
+from knnrs.spatial import KDTree, _nearest, cKDTree
 
 BOXES = [None, 8.0, (8.0, 0.0, 4.0)]
 NORMS = [1, 2, 3, np.inf]
@@ -290,29 +291,30 @@ def test_workers_do_not_change_the_answer(workers):
         (lambda t: t.query([0, 0, 0]), "x must hold points with 2 coordinates"),
         (lambda t: t.query([[0, 0]] * 17 + [[0, np.nan]]), "row 17"),
         (lambda t: t.query([0, np.inf], distance_upper_bound=0), "row 0"),
-        (lambda t: t.query([0, 1j]), "complex"),
+        (lambda t: t.query([0, 1j]), "Complex"),
         (lambda t: t.query(np.ma.masked_equal([0, 9], 9)), "masked"),
         (lambda t: KDTree(np.ma.masked_equal([[0, 9]], 9)), "masked"),
         (lambda t: t.query([0, 0], p=0.5), r"\bp\b"),
         (lambda t: t.query([0, 0], p=np.nan), r"\bp\b"),
         (lambda t: t.query([0, 0], workers=0), "workers"),
-        (lambda t: t.query([0, 0], distance_upper_bound=-1), "distance_upper_bound"),
         (lambda t: t.query([0, 0], distance_upper_bound=np.nan), "distance_upper_bound"),
-        (lambda t: t.query_ball_point([0, 0], -1), r"\br\b"),
+        (lambda t: t.query_ball_point([0, 0], np.nan), r"\br\b"),
         (lambda t: t.query_ball_point([[0, 0]] * 3, [1, 2]), "r has shape"),
         (lambda t: t.query_ball_tree(t, np.nan), r"\br\b"),
         (lambda t: t.query_ball_tree(KDTree([[0]]), 1), "other has 1 dimensions"),
         (lambda t: t.query_ball_tree(scipy.spatial.KDTree([[0, 0]]), 1), "got a scipy"),
-        (lambda t: t.query_pairs(-1), r"\br\b"),
+        (lambda t: t.query_pairs(np.nan), r"\br\b"),
         (lambda t: t.query_pairs(1, output_type="list"), "output_type"),
-        (lambda t: t.count_neighbors(t, [1, np.nan]), "r must be at least 0"),
+        (lambda t: t.count_neighbors(t, [1, np.nan]), r"\br\b.*NaN"),
         (lambda t: t.count_neighbors(t, [[1]]), "r must be a number or a vector"),
         (lambda t: t.count_neighbors(t, [2, 1], cumulative=False), "ascending"),
         (lambda t: t.count_neighbors(t, 1, weights=np.ones(4)), "one value for each"),
         (lambda t: t.count_neighbors(copy.copy(t), 1, weights=np.ones(t.n)), "tuple"),
         (lambda t: t.count_neighbors(t, 1, weights=(None, None, None)), "tuple"),
-        (lambda t: t.sparse_distance_matrix(t, -1), "max_distance"),
+        (lambda t: t.sparse_distance_matrix(t, np.nan), "max_distance"),
         (lambda t: t.sparse_distance_matrix(t, 1, output_type="csr"), "output_type"),
+        (lambda t: KDTree([[0.5, 2**62 + 7]]), "data contains an integer"),
+        (lambda t: t.query([0.5, 2**62 + 7]), "x contains an integer"),
         (lambda t: KDTree(t.data.ravel()), "data must have shape"),
         (lambda t: KDTree(t.data, leafsize=0), "leafsize"),
         (lambda t: KDTree(t.data, boxsize=-1), "boxsize"),
@@ -322,6 +324,38 @@ def test_workers_do_not_change_the_answer(workers):
 def test_bad_input_is_refused_by_name(n, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(KDTree(noise(n, 2)))
+
+
+def test_a_negative_distance_finds_nothing():
+    tree = KDTree([[0, 0], [0, 0]])
+    assert tree.query([0, 0], distance_upper_bound=-1) == (np.inf, 2)
+    assert tree.query_ball_point([0, 0], -1) == []
+    assert tree.query_pairs(-1) == set()
+    assert tree.count_neighbors(tree, [-1, 0]).tolist() == [0, 4]
+    assert tree.sparse_distance_matrix(tree, -1).nnz == 0
+
+
+@pytest.mark.parametrize("container", ["coo_array", "dok_array", "coo_matrix", "dok_matrix"])
+def test_each_sparse_container(container):
+    matrix = KDTree([[0], [4]]).sparse_distance_matrix(KDTree([[0], [1], [9]]), 3, 2, container)
+    assert type(matrix) is getattr(scipy.sparse, container)
+    assert (matrix.nnz, matrix.toarray().tolist()) == (3, [[0, 1, 0], [0, 3, 0]])
+
+
+def test_one_far_rank_takes_memory_for_a_block_of_queries_only(monkeypatch):
+    points = noise(300, 2)
+    tree, searched = KDTree(points), []
+    first = _nearest.first
+    monkeypatch.setattr(_blocks, "BLOCK_SIZE", 5000)
+    monkeypatch.setattr(_nearest, "first", lambda *args: searched.append(args[1]) or first(*args))
+    found = tree.query(points.reshape(3, 100, 2), k=[200, 1, 999])
+    assert max(map(len, searched)) <= 5000 // 301
+    assert_array_equal(
+        found, scipy.spatial.KDTree(points).query(points.reshape(3, 100, 2), [200, 1, 999])
+    )
+    points[123] = np.nan
+    with pytest.raises(ValueError, match="row 123"):
+        tree.query(points, k=[200])
 
 
 def test_scipy_loads_only_for_a_sparse_matrix():

@@ -1,8 +1,15 @@
-"""What knnrs runs on, and the hook that lets threadpoolctl limit its threads."""
+"""What knnrs runs on, and how it gets along with threadpoolctl and OpenMP."""
+
+import ctypes
+import os
+import sys
 
 import threadpoolctl
 
-from ._knnrs import __version__, simd_level, thread_count
+from ._knnrs import __version__, assign_cores, simd_level, thread_count
+
+# Any of these makes an OpenMP runtime pin the thread that loads it to one core.
+_PINNING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
 
 
 def show_config() -> None:
@@ -39,4 +46,27 @@ class ThreadController(threadpoolctl.LibController):
         return __version__
 
 
+def _keep_workers_unpinned() -> None:
+    """Give the workers all the cores of the process, if OpenMP has pinned this thread or will."""
+    settings = {os.environ.get(name, "").strip().lower() for name in _PINNING_VARIABLES}
+    if sys.platform == "linux" and settings - {"", "false", "none", "disabled"}:
+        cores = os.sched_getaffinity(0)
+        runtimes = threadpoolctl.ThreadpoolController().select(user_api="openmp")
+        for runtime in runtimes.lib_controllers:
+            cores |= _cores_in_places(runtime.dynlib)
+        assign_cores(sorted(cores))
+
+
+def _cores_in_places(openmp: ctypes.CDLL) -> set[int]:
+    """A runtime's places are the cores that the process had before it pinned anything."""
+    cores: set[int] = set()
+    has_places = hasattr(openmp, "omp_get_num_places")  # They came with OpenMP 4.5.
+    for place in range(openmp.omp_get_num_places() if has_places else 0):
+        numbers = (ctypes.c_int * openmp.omp_get_place_num_procs(place))()
+        openmp.omp_get_place_proc_ids(place, numbers)
+        cores.update(numbers)
+    return cores
+
+
 threadpoolctl.register(ThreadController)
+_keep_workers_unpinned()

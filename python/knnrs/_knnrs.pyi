@@ -26,6 +26,7 @@ __all__ = [
     "Trace",
     "Tree",
     "__version__",
+    "assign_cores",
     "auto_index",
     "distance",
     "fold_moments",
@@ -68,6 +69,8 @@ class Index:
     def sample_weight(self) -> _Floats | None: ...
     @property
     def n_jobs(self) -> int | None: ...
+    @property
+    def nan_policy(self) -> Literal["raise", "omit"]: ...
     @property
     def nbytes(self) -> int: ...
     @overload
@@ -193,6 +196,7 @@ class KDTree(Tree):
         split: str = "auto",
         boxsize: ArrayLike | None = None,  # 0 or inf leaves an axis open
         n_jobs: int | None = None,
+        nan_policy: Literal["raise", "omit"] = "raise",
         **metric_params: Any,
     ) -> Self: ...
     @property
@@ -209,6 +213,7 @@ class BallTree(Tree):
         *,
         split: str = "auto",
         n_jobs: int | None = None,
+        nan_policy: Literal["raise", "omit"] = "raise",
         **metric_params: Any,
     ) -> Self: ...
 
@@ -221,6 +226,7 @@ class BruteForce(Index):
         *,
         sample_weight: ArrayLike | None = None,
         n_jobs: int | None = None,
+        nan_policy: Literal["raise", "omit"] = "raise",
         **metric_params: Any,
     ) -> Self: ...
 
@@ -346,4 +352,5 @@ def pair_dict(
     rows: _Rows, columns: _Rows, values: _Floats, size: int
 ) -> dict[tuple[int, int], float]: ...
 def simd_level() -> str: ...  # "avx512", "avx2", "neon" or "baseline"
+def assign_cores(cores: list[int]) -> None: ...
 def thread_count(n_jobs: int | None = None) -> int: ...

@@ -25,7 +25,7 @@ pub enum Error {
     #[error("ids holds {0}, which is not in the index")]
     UnknownId(i64),
     /// The system refused an allocation.
-    #[error("the job needs an array of {0} bytes, which cannot be allocated")]
+    #[error("the job needs {0} more bytes of memory, which cannot be allocated")]
     OutOfMemory(u128),
     /// A file is foreign, damaged or too new.
     #[error("cannot load the file: {0}")]
@@ -33,6 +33,9 @@ pub enum Error {
     /// Reading or writing failed.
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    /// The call was stopped by an error that has already been handed to another of its tasks.
+    #[error("the call was stopped")]
+    Stopped,
     /// The caller's own code, a metric or a watcher, asked to stop.
     #[error(transparent)]
     Caller(Box<dyn std::error::Error + Send + Sync>),

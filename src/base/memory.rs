@@ -1,4 +1,8 @@
 //! Large arrays: allocated without aborting, shared among threads, or mapped from a file.
+//!
+//! Whatever grows with the input is allocated by [`zeroed`], [`reserve`] or [`collect`], which fail
+//! with [`Error::OutOfMemory`] where `Vec` would abort. They also fail if they would leave no
+//! [`headroom`] for the small allocations around them.
 
 use std::fs::File;
 use std::marker::PhantomData;
@@ -8,37 +12,48 @@ use std::sync::Arc;
 use memmap2::Mmap;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use super::headroom;
+use crate::tuning::calls::MOST_VALUES_TO_ZERO_BY_HAND;
 use crate::{Error, Result};
 
 /// A type for which any bytes are a value.
 pub trait Plain: FromBytes + IntoBytes + Immutable + KnownLayout + Copy + Send + Sync {}
 impl<T: FromBytes + IntoBytes + Immutable + KnownLayout + Copy + Send + Sync> Plain for T {}
 
-/// Allocates `len` zeros, or fails with [`Error::OutOfMemory`].
+/// Allocates `len` zeros.
 pub fn zeroed<T: Plain>(len: usize) -> Result<Vec<T>> {
-    // The C library has a quicker way for small blocks, but not for zeroed ones.
-    if len <= 64 {
-        return Ok((0..len).map(|_| std::hint::black_box(T::new_zeroed())).collect());
+    if len <= MOST_VALUES_TO_ZERO_BY_HAND {
+        // The compiler would otherwise turn this back into a request for zeroed memory.
+        return collect(len, (0..len).map(|_| std::hint::black_box(T::new_zeroed())));
     }
-    let mut values = T::new_vec_zeroed(len).map_err(|_| out_of_memory::<T>(len))?;
-    prefer_huge_pages(values.as_mut_bytes());
-    Ok(values)
+    match T::new_vec_zeroed(len) {
+        Ok(mut values) if headroom::secure() => {
+            prefer_huge_pages(values.as_mut_bytes());
+            Ok(values)
+        }
+        _ => Err(out_of_memory::<T>(len)),
+    }
 }
 
-/// Makes room for `more` values, or fails with [`Error::OutOfMemory`].
+/// Makes room for `more` values.
+#[inline]
 pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
-    let len = values.len();
-    values.try_reserve(more).map_err(|_| out_of_memory::<T>(len + more))
+    if values.try_reserve(more).is_ok() && headroom::secure() {
+        return Ok(());
+    }
+    Err(out_of_memory::<T>(values.len().saturating_add(more)))
 }
 
-/// Collects at most `len` values, or fails with [`Error::OutOfMemory`].
+/// Collects at most `len` values.
 pub fn collect<T>(len: usize, values: impl Iterator<Item = T>) -> Result<Vec<T>> {
     let mut collected = Vec::new();
     reserve(&mut collected, len)?;
+    // Unlike a loop or `extend`, this runs nested iterators as nested loops.
     values.for_each(|value| collected.push(value));
     Ok(collected)
 }
 
+#[cold]
 fn out_of_memory<T>(len: usize) -> Error {
     Error::OutOfMemory(len as u128 * size_of::<T>() as u128)
 }

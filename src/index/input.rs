@@ -177,6 +177,17 @@ impl Index {
     }
 }
 
+impl NanPolicy {
+    /// A copy of the rows that an index would keep, unless it would keep them all.
+    pub fn kept_rows(self, points: Points, takes_nan: bool, run: &Run) -> Result<Option<Store>> {
+        if self == Self::Raise || points.is_empty() {
+            return Ok(None);
+        }
+        let omission = find_omission(points, takes_nan, run)?;
+        omission.map(|omission| points.select(&omission.kept, run)).transpose()
+    }
+}
+
 fn find_omission(points: Points, takes_nan: bool, run: &Run) -> Result<Option<Omission>> {
     let step = points.rows_per_task();
     let mut marks = memory::zeroed::<u8>(points.len())?;

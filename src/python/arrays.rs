@@ -3,6 +3,7 @@
 use numpy::prelude::*;
 use numpy::{Element, PyArrayDyn, PyReadonlyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
 use pyo3::prelude::*;
 
 use super::{Object, input};
@@ -78,6 +79,14 @@ impl<'py> Dense<'py, f64> {
     /// Reads the argument called `name` as real numbers, in any shape.
     pub fn reals(value: &Object<'py>, name: &str) -> PyResult<Self> {
         Self::read(value, name, "as_reals")
+    }
+}
+
+impl<'py> Dense<'py, u8> {
+    /// Takes ready booleans as bytes, since a NumPy boolean may hold any byte and Rust's may not.
+    pub fn bytes_of(booleans: &Object<'py>) -> PyResult<Self> {
+        let py = booleans.py();
+        Self::converted(&booleans.call_method1(intern!(py, "view"), (numpy::dtype::<u8>(py),))?)
     }
 }
 

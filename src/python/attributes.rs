@@ -9,6 +9,7 @@ use super::callable::Callable;
 use super::export::{export_list, export_points};
 use super::index::Index;
 use super::metrics::{self, Params};
+use crate::NanPolicy;
 use crate::base::memory;
 
 #[pymethods]
@@ -87,6 +88,15 @@ impl Index {
         let index = self.snapshot();
         let Some(weights) = index.weights() else { return Ok(None) };
         Ok(Some(export_list(py, memory::collect(index.len(), weights)?)))
+    }
+
+    /// "omit" if rows that hold NaN or infinity are left out, and "raise" if they are an error.
+    #[getter]
+    fn nan_policy(&self) -> &'static str {
+        match self.snapshot().options().nan_policy {
+            NanPolicy::Raise => "raise",
+            NanPolicy::Omit => "omit",
+        }
     }
 
     /// The bytes that its arrays take, memory-mapped ones included.

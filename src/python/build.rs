@@ -7,7 +7,7 @@ use super::arguments::{self, one_each};
 use super::call::Call;
 use super::coordinates::{Coordinates, Missing};
 use super::index::Index;
-use super::metrics::{self, Params};
+use super::metrics::{GivenMetric, Params};
 use crate::{Algorithm, IndexOptions};
 
 /// An index that is already built, which a constructor takes in place of `X`.
@@ -42,11 +42,12 @@ impl BuildArguments<'_, '_> {
             let Prebuilt(index) = prebuilt.get();
             return Ok(index.sibling(py, index.snapshot(), index.n_jobs));
         }
-        let missing = Missing::as_nan_if(metrics::takes_nan(self.metric));
+        let given = GivenMetric::new(py, self.metric, self.metric_params)?;
+        let missing = Missing::under(options.nan_policy, given.takes_nan());
         let matrix = Coordinates::matrix(self.X, missing)?;
         let points = matrix.points();
         let call = Call::new(py, "build", self.n_jobs);
-        let mut metric = metrics::for_points(call, py, &matrix, self.metric, self.metric_params)?;
+        let mut metric = given.for_points(call, points, options.nan_policy)?;
         if let Some(boxsize) = self.boxsize {
             let lengths = arguments::boxsize(boxsize, metric.dim())?;
             metric = metric.periodic(&lengths)?;

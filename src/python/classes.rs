@@ -92,10 +92,10 @@ impl KDTree {
     #[pyo3(
         signature = (
             X, leaf_size=None, metric=None, sample_weight=None,
-            *, split="auto", boxsize=None, n_jobs=None, **metric_params
+            *, split="auto", boxsize=None, n_jobs=None, nan_policy="raise", **metric_params
         ),
         text_signature = "(X, leaf_size=None, metric='minkowski', sample_weight=None, \
-            *, split='auto', boxsize=None, n_jobs=None, **metric_params)"
+            *, split='auto', boxsize=None, n_jobs=None, nan_policy='raise', **metric_params)"
     )]
     fn new<'py>(
         X: &Object<'py>,
@@ -105,11 +105,13 @@ impl KDTree {
         split: &str,
         boxsize: Option<&Object<'py>>,
         #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
+        nan_policy: &str,
         metric_params: Option<&Params<'py>>,
     ) -> PyResult<PyClassInitializer<Self>> {
         let options = IndexOptions {
             leaf_size,
             split: arguments::choice(split, "split")?,
+            nan_policy: arguments::choice(nan_policy, "nan_policy")?,
             ..IndexOptions::of(Algorithm::KdTree)
         };
         let given = BuildArguments { X, metric, metric_params, sample_weight, boxsize, n_jobs };
@@ -141,10 +143,10 @@ impl BallTree {
     #[pyo3(
         signature = (
             X, leaf_size=None, metric=None, sample_weight=None,
-            *, split="auto", n_jobs=None, **metric_params
+            *, split="auto", n_jobs=None, nan_policy="raise", **metric_params
         ),
         text_signature = "(X, leaf_size=None, metric='minkowski', sample_weight=None, \
-            *, split='auto', n_jobs=None, **metric_params)"
+            *, split='auto', n_jobs=None, nan_policy='raise', **metric_params)"
     )]
     fn new<'py>(
         X: &Object<'py>,
@@ -153,11 +155,13 @@ impl BallTree {
         sample_weight: Option<&Object<'py>>,
         split: &str,
         #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
+        nan_policy: &str,
         metric_params: Option<&Params<'py>>,
     ) -> PyResult<PyClassInitializer<Self>> {
         let options = IndexOptions {
             leaf_size,
             split: arguments::choice(split, "split")?,
+            nan_policy: arguments::choice(nan_policy, "nan_policy")?,
             ..IndexOptions::of(Algorithm::BallTree)
         };
         let given =
@@ -182,19 +186,23 @@ impl BruteForce {
     #[pyo3(
         signature = (
             X, metric=None,
-            *, sample_weight=None, n_jobs=None, **metric_params
+            *, sample_weight=None, n_jobs=None, nan_policy="raise", **metric_params
         ),
         text_signature = "(X, metric='minkowski', \
-            *, sample_weight=None, n_jobs=None, **metric_params)"
+            *, sample_weight=None, n_jobs=None, nan_policy='raise', **metric_params)"
     )]
     fn new<'py>(
         X: &Object<'py>,
         metric: Option<&Object<'py>>,
         sample_weight: Option<&Object<'py>>,
         #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
+        nan_policy: &str,
         metric_params: Option<&Params<'py>>,
     ) -> PyResult<PyClassInitializer<Self>> {
-        let options = IndexOptions::of(Algorithm::Scan);
+        let options = IndexOptions {
+            nan_policy: arguments::choice(nan_policy, "nan_policy")?,
+            ..IndexOptions::of(Algorithm::Scan)
+        };
         let given =
             BuildArguments { X, metric, metric_params, sample_weight, boxsize: None, n_jobs };
         let index = given.build(options, Choice::AsGiven)?;

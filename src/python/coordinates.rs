@@ -1,16 +1,16 @@
 //! Reading `X`: points or queries.
 
+use half::{bf16, f16};
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::prelude::*;
 
 use super::arrays::Dense;
-use super::{Object, capi, input};
+use super::{Object, input};
 use crate::base::error::ensure;
-use crate::base::points::typed;
 use crate::index::check_rows;
 use crate::metric::check_columns;
-use crate::{Floats, Points};
+use crate::{NanPolicy, Points};
 
 /// What becomes of a masked value, or of a missing one in a data frame.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,17 +22,36 @@ pub enum Missing {
 }
 
 impl Missing {
-    /// [`Missing::AsNan`] if NaN is `allowed`.
+    /// For an index with this policy, whose metric may itself take NaN.
     #[inline]
-    pub fn as_nan_if(allowed: bool) -> Self {
-        if allowed { Self::AsNan } else { Self::Refused }
+    pub fn under(nan_policy: NanPolicy, metric_takes_nan: bool) -> Self {
+        if nan_policy == NanPolicy::Omit || metric_takes_nan { Self::AsNan } else { Self::Refused }
     }
 }
 
 /// An array whose last axis runs along a point, in a type that holds each of its values exactly.
 pub enum Coordinates<'py> {
-    F32(Dense<'py, f32>),
     F64(Dense<'py, f64>),
+    F32(Dense<'py, f32>),
+    F16(Dense<'py, f16>),
+    Bf16(Dense<'py, bf16>),
+    I8(Dense<'py, i8>),
+    /// Booleans too.
+    U8(Dense<'py, u8>),
+}
+
+/// Evaluates `$body` with `$array` bound to the [`Dense`] inside some [`Coordinates`].
+macro_rules! any_array {
+    ($coordinates:expr, $array:ident => $body:expr) => {
+        match $coordinates {
+            Coordinates::F64($array) => $body,
+            Coordinates::F32($array) => $body,
+            Coordinates::F16($array) => $body,
+            Coordinates::Bf16($array) => $body,
+            Coordinates::I8($array) => $body,
+            Coordinates::U8($array) => $body,
+        }
+    };
 }
 
 impl<'py> Coordinates<'py> {
@@ -67,10 +86,15 @@ impl<'py> Coordinates<'py> {
 
     #[inline]
     fn if_ready(value: &Object<'py>) -> Option<Self> {
-        if let Some(array) = Dense::if_ready(value) {
-            return Some(Self::F64(array));
+        let dtype = value.cast_exact::<PyUntypedArray>().ok()?.dtype();
+        match dtype.char() {
+            b'd' => Dense::if_ready(value).map(Self::F64),
+            b'f' => Dense::if_ready(value).map(Self::F32),
+            b'e' => Dense::if_ready(value).map(Self::F16),
+            b'b' => Dense::if_ready(value).map(Self::I8),
+            b'B' => Dense::if_ready(value).map(Self::U8),
+            _ => None,
         }
-        Dense::if_ready(value).map(Self::F32)
     }
 
     fn convert(value: &Object<'py>, missing: Missing) -> PyResult<Self> {
@@ -80,16 +104,16 @@ impl<'py> Coordinates<'py> {
         if let Some(ready) = Self::if_ready(&array) {
             return Ok(ready);
         }
-        let widened = capi::call_method(&array, "astype", ("float32",))?;
-        Dense::converted(&widened).map(Self::F32)
+        // Two of the types that the conversion gives are left.
+        match array.cast::<PyUntypedArray>()?.dtype().kind() {
+            b'b' => Dense::bytes_of(&array).map(Self::U8),
+            _ => Dense::converted(&array).map(Self::Bf16),
+        }
     }
 
     #[inline]
     pub fn shape(&self) -> &[usize] {
-        match self {
-            Self::F32(array) => array.shape(),
-            Self::F64(array) => array.shape(),
-        }
+        any_array!(self, array => array.shape())
     }
 
     /// The shape without its last axis.
@@ -99,17 +123,9 @@ impl<'py> Coordinates<'py> {
     }
 
     #[inline]
-    pub fn floats(&self) -> Floats<'_> {
-        match self {
-            Self::F32(array) => Floats::F32(array.values()),
-            Self::F64(array) => Floats::F64(array.values()),
-        }
-    }
-
-    #[inline]
     pub fn points(&self) -> Points<'_> {
         let dim = self.shape().last().copied().unwrap_or(1);
-        typed!(self.floats(), values => Points::new(values, dim))
+        any_array!(self, array => Points::new(array.values(), dim))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The Python exception for each error of the core, and the way back.
 
-use pyo3::exceptions::{PyKeyError, PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyKeyError, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::Error;
@@ -12,6 +12,7 @@ impl From<Error> for PyErr {
             Error::BadRow { row, .. } => bad_row(error.to_string(), row),
             Error::UnknownId(_) => PyKeyError::new_err(error.to_string()),
             Error::OutOfMemory(_) => PyMemoryError::new_err(error.to_string()),
+            Error::Stopped => PyRuntimeError::new_err(error.to_string()),
             Error::Io(error) => error.into(),
             Error::Caller(error) => match error.downcast::<PyErr>() {
                 Ok(exception) => *exception,

@@ -3,7 +3,6 @@
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::exceptions::PyTypeError;
-use pyo3::intern;
 use pyo3::prelude::*;
 
 use super::arrays::Dense;
@@ -55,15 +54,15 @@ impl<'py> RequestArrays<'py> {
     }
 }
 
-/// Reads `where` as bytes, since a NumPy boolean may hold any byte and a Rust one may not.
+/// Reads `where`.
 pub fn mask<'py>(value: &Object<'py>) -> PyResult<Dense<'py, u8>> {
-    let py = value.py();
     let is_ready = value.cast_exact::<PyUntypedArray>().is_ok_and(|array| {
         array.dtype().kind() == b'b' && array.ndim() == 1 && array.is_c_contiguous()
     });
-    let booleans =
-        if is_ready { value.clone() } else { input::convert(py, "as_mask", (value, "where"))? };
-    Dense::converted(&booleans.call_method1(intern!(py, "view"), (numpy::dtype::<u8>(py),))?)
+    if is_ready {
+        return Dense::bytes_of(value);
+    }
+    Dense::bytes_of(&input::convert(value.py(), "as_mask", (value, "where"))?)
 }
 
 /// Integers that are equal just where the labels of `groups` are.

@@ -94,5 +94,5 @@ impl Index {
 /// What this index makes of a missing value in its points or its queries.
 #[inline]
 pub fn missing_values(index: &crate::Index) -> Missing {
-    Missing::as_nan_if(index.metric().takes_nan())
+    Missing::under(index.options().nan_policy, index.metric().takes_nan())
 }

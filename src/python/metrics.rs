@@ -12,12 +12,14 @@ use super::arguments::Numbers;
 use super::arrays::Dense;
 use super::call::Call;
 use super::callable::Callable;
-use super::coordinates::Coordinates;
 use super::export::{export, export_list};
-use super::{Object, capi};
+use super::{Object, capi, input};
 use crate::base::error::ensure;
 use crate::base::memory;
-use crate::{Algorithm, Arguments, Callback, Error, Metric, MetricKind, Result, Statistic, Value};
+use crate::{
+    Algorithm, Arguments, Callback, Error, Metric, MetricKind, NanPolicy, Points, Result, Run,
+    Statistic, Value,
+};
 
 pub type Params<'py> = Bound<'py, PyDict>;
 
@@ -34,11 +36,6 @@ pub fn valid_names(algorithm: Algorithm) -> Vec<&'static str> {
         }
     }
     names
-}
-
-/// Whether this metric takes NaN for a missing value.
-pub fn takes_nan(metric: Option<&Object>) -> bool {
-    lookup(metric).is_ok_and(|kind| kind.takes_nan())
 }
 
 /// The keyword arguments that a metric has not yet taken.
@@ -174,18 +171,49 @@ pub fn formula<'py>(
     }
 }
 
-/// The metric of an index on `points`.
-pub fn for_points<'py>(
-    call: Call,
-    py: Python<'py>,
-    points: &Coordinates,
-    metric: Option<&Object<'py>>,
-    params: Option<&Params<'py>>,
-) -> PyResult<Metric> {
-    let points = points.points();
-    let kind = formula(py, metric, params, &|statistic| call.run(|run| statistic.of(points, run)))?;
-    let dim = if kind.is_packed() { 8 * points.dim } else { points.dim };
-    call.run(|run| Metric::build(kind, dim, run))
+/// The arguments `metric` and `**metric_params`, with any `DistanceMetric` object unwrapped.
+pub struct GivenMetric<'py> {
+    metric: Option<Object<'py>>,
+    params: Params<'py>,
+}
+
+impl<'py> GivenMetric<'py> {
+    pub fn new(
+        py: Python<'py>,
+        metric: Option<&Object<'py>>,
+        params: Option<&Params<'py>>,
+    ) -> PyResult<Self> {
+        let mut given = Self { metric: metric.cloned(), params: PyDict::new(py) };
+        if let Some(object) = metric.filter(|metric| !metric.is_instance_of::<PyString>()) {
+            (given.metric, given.params) =
+                input::convert(py, "unwrap_metric", (object,))?.extract()?;
+        }
+        if let Some(params) = params {
+            given.params.update(params.as_mapping())?;
+        }
+        Ok(given)
+    }
+
+    /// Whether it takes NaN for a missing value.
+    pub fn takes_nan(&self) -> bool {
+        lookup(self.metric.as_ref()).is_ok_and(|kind| kind.takes_nan())
+    }
+
+    fn kind(&self, training_data: TrainingData) -> PyResult<MetricKind> {
+        formula(self.params.py(), self.metric.as_ref(), Some(&self.params), training_data)
+    }
+
+    /// The metric of an index on `points`. Rows that it omits have no say in the parameters.
+    pub fn for_points(&self, call: Call, points: Points, policy: NanPolicy) -> PyResult<Metric> {
+        let takes_nan = self.takes_nan();
+        let work_out = |statistic: Statistic, run: &Run| {
+            let kept = policy.kept_rows(points, takes_nan, run)?;
+            statistic.of(kept.as_ref().map_or(points, |kept| kept.points(points.dim)), run)
+        };
+        let kind = self.kind(&|statistic| call.run(|run| work_out(statistic, run)))?;
+        let dim = if kind.is_packed() { 8 * points.dim } else { points.dim };
+        call.run(|run| Metric::build(kind, dim, run))
+    }
 }
 
 /// The parameters from which [`formula`] gives the same again.
@@ -225,7 +253,7 @@ pub fn distance<'py>(
             "{name} must be given, since two points do not determine it"
         )))
     };
-    let kind = formula(py, metric, params, &no_data)?;
+    let kind = GivenMetric::new(py, metric, params)?.kind(&no_data)?;
     let x = coordinates(x, "x", &kind)?;
     let y = coordinates(y, "y", &kind)?;
     let call = Call::new(py, "distance", Some(1)).keeping_gil_if(true);

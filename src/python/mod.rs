@@ -84,7 +84,7 @@ mod _knnrs {
     #[pymodule_export]
     use super::sparse::SparseScan;
     #[pymodule_export]
-    use super::threads::{simd_level, thread_count};
+    use super::threads::{assign_cores, simd_level, thread_count};
     #[pymodule_export]
     use super::trace::Trace;
 
@@ -92,6 +92,7 @@ mod _knnrs {
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         // What is set up once is set up now, so that no fork can catch it half done.
         crate::Level::chosen();
+        crate::base::headroom::secure();
         crate::recent_thread_count(None)?;
         super::input::module(module.py())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;

@@ -1,4 +1,4 @@
-//! What `show_config` and threadpoolctl ask about the processor and the threads.
+//! The processor and the threads, as `knnrs._config` and threadpoolctl see and set them.
 
 use std::ffi::c_int;
 
@@ -22,6 +22,12 @@ pub fn thread_count(
     Ok(crate::thread_count(n_jobs)?)
 }
 
+/// Run the workers on these cores, whichever the calling thread is pinned to.
+#[pyfunction]
+pub fn assign_cores(cores: Vec<usize>) {
+    crate::assign_cores(cores);
+}
+
 // threadpoolctl recognises a library by its symbols.
 // SAFETY: nothing else in a process has these names.
 
@@ -34,5 +40,5 @@ extern "C" fn knnrs_get_num_threads() -> c_int {
 #[expect(unsafe_code)]
 #[unsafe(no_mangle)]
 extern "C" fn knnrs_set_num_threads(threads: c_int) {
-    crate::limit_threads(threads.max(1) as usize);
+    crate::set_thread_count(threads.max(1) as usize);
 }

@@ -32,3 +32,22 @@ pub const SPIN: Duration = Duration::from_micros(100);
 /// Bytes of a file that are read, written and summed at a time. It is one huge page, and little
 /// enough to be still in a cache when it is summed.
 pub const FILE_PIECE: usize = 2 << 20;
+
+/// Threads. No more are ever started, whatever is asked for.
+pub const MOST_THREADS: usize = 1024;
+
+/// How long the number of usable cores is trusted. Reading the cgroup's files for it costs more
+/// than a small query does.
+pub const CORE_COUNT_LIFETIME: Duration = Duration::from_millis(20);
+
+/// Values in an array. Up to this many, the C library's quick way to allocate and a loop of zeros
+/// beat its way to allocate zeroed memory.
+pub const MOST_VALUES_TO_ZERO_BY_HAND: usize = 64;
+
+/// Bytes of address space that are held back for small allocations. They are never touched, so
+/// they take no physical memory. glibc maps a block of this size by itself, and so frees it whole.
+pub const HEADROOM: usize = 32 << 20;
+
+/// Bytes in the largest allocation that may use the headroom, so that one cannot take it all.
+#[cfg(feature = "python")]
+pub const LARGEST_RESCUE: usize = HEADROOM / 4;

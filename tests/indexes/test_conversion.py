@@ -93,7 +93,7 @@ ROUNDED = {
 def test_an_integer_that_float64_cannot_hold_is_refused(build, points):
     index = build([[0.0]])
     for call in [build, index.query, index.add]:
-        with pytest.raises(ValueError, match=r"cannot hold in row 1; subtract an origin"):
+        with pytest.raises(ValueError, match=r"cannot hold in row 1\. Subtract an origin"):
             call(points)
 
 
@@ -155,7 +155,7 @@ GAPS = {
 
 @pytest.mark.parametrize("frame", GAPS.values(), ids=GAPS)
 def test_a_missing_value_is_named_unless_the_metric_takes_it(frame):
-    with pytest.raises(ValueError, match=r"column 'b' .* row 1; .*nan_euclidean.*gower") as caught:
+    with pytest.raises(ValueError, match=r"column 'b' .* row 1\. .*nan_euclidean.*gower") as caught:
         KDTree(frame)
     assert caught.value.row == 1
     index = BruteForce(frame, "nan_euclidean")

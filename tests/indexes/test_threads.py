@@ -1,5 +1,6 @@
 """One index under many threads, and how many threads a call takes."""
 
+import ast
 import os
 import pickle
 import time
@@ -15,7 +16,7 @@ from knnrs import KDTree
 from knnrs._knnrs import thread_count
 
 from .oracle import assert_same, check_nearest, rank
-from .processes import in_new_process, linux_only, meanwhile, memory_in_use
+from .processes import in_new_process, linux_only, meanwhile, memory_in_use, python
 from .samples import INDEXES, draw, each_index, noise, seeded
 
 SOAK_SECONDS = float(os.environ.get("KNNRS_SOAK_SECONDS", "1.5"))
@@ -161,3 +162,54 @@ def threads_started(n, n_jobs):
 )
 def test_only_large_parallel_jobs_leave_the_calling_thread(n, n_jobs, started):
     assert in_new_process(threads_started, n, n_jobs) in started
+
+
+def threads_around_a_change_of_environment():
+    before = thread_count()
+    os.environ["OMP_NUM_THREADS"] = "1"  # as a local Dask client does, for its workers
+    return before, thread_count()
+
+
+def test_the_environment_is_read_once():
+    before, after = in_new_process(threads_around_a_change_of_environment, **NO_LIMITS)
+    assert after == before
+
+
+def threads_around_a_higher_limit():
+    with threadpool_limits(3):
+        inside = thread_count(), thread_count(-2)
+    return *inside, thread_count()
+
+
+def test_threadpoolctl_sets_a_count_above_the_default_too():
+    assert in_new_process(threads_around_a_higher_limit, OMP_NUM_THREADS="1") == (3, 2, 1)
+
+
+def threads_on_one_core_after_a_limit():
+    with threadpool_limits(1):
+        pass
+    return threads_on_one_core()
+
+
+@linux_only
+def test_the_default_follows_the_cores_again_after_a_limit():
+    assert in_new_process(threads_on_one_core_after_a_limit, **NO_LIMITS) == 1
+
+
+CORES_OF_WORKERS = """
+import os, pathlib, numpy
+import {}, {}
+X = numpy.random.default_rng(0).random((100_000, 3))
+knnrs.KDTree(X, n_jobs=2).query(X)
+tasks = pathlib.Path("/proc/self/task").iterdir()
+worker = next(task for task in tasks if (task / "comm").read_text().startswith("knnrs"))
+print([knnrs._knnrs.thread_count(), os.sched_getaffinity(int(worker.name))])
+"""
+
+
+@linux_only
+@pytest.mark.parametrize("imports", [("knnrs", "sklearn"), ("sklearn", "knnrs")])
+def test_workers_keep_every_core_when_openmp_pins_the_main_thread(imports):
+    process = python("-c", CORES_OF_WORKERS.format(*imports), OMP_PROC_BIND="true", **NO_LIMITS)
+    expected = [in_new_process(default_threads, **NO_LIMITS), os.sched_getaffinity(0)]
+    assert ast.literal_eval(process.stdout) == expected

@@ -8,7 +8,16 @@ It loads nothing but NumPy until it meets something that may be a data frame.
 """
 
 from ._groups import as_group_codes
+from ._metric_objects import unwrap_metric
 from ._points import as_points, as_reals, column_names
 from ._selectors import as_integers, as_mask
 
-__all__ = ["as_group_codes", "as_integers", "as_mask", "as_points", "as_reals", "column_names"]
+__all__ = [
+    "as_group_codes",
+    "as_integers",
+    "as_mask",
+    "as_points",
+    "as_reals",
+    "column_names",
+    "unwrap_metric",
+]

@@ -47,7 +47,7 @@ def _labels(value: Any, source: Source) -> NDArray[Any]:
     else:
         is_missing = labels != labels  # True of NaN and NaT alone.
     if is_missing.any():
-        raise source.bad_row("has a missing label", is_missing, "give each row a group")
+        raise source.bad_row("has a missing label", is_missing, "Give each row a group")
     return labels
 
 

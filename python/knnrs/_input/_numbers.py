@@ -96,7 +96,7 @@ def _stacked(vectors: NDArray[Any], source: Source) -> NDArray[Any]:
 
 def _check_integers(integers: NDArray[Any], source: Source) -> None:
     """Refuse those that float64 would round, since different points would then coincide."""
-    if -LARGE_INTEGER < integers.min(initial=0) and integers.max(initial=0) < LARGE_INTEGER:
+    if integers.min(initial=0) > -LARGE_INTEGER and integers.max(initial=0) < LARGE_INTEGER:
         return
     # An integer is exact if its odd part is small enough. The magnitude is right even at -2**63.
     magnitudes = np.abs(np.atleast_1d(integers)).astype(np.uint64)
@@ -118,7 +118,7 @@ def _check_integer_objects(objects: NDArray[Any], values: NDArray[Any], source: 
 
 
 def _rounded(is_rounded: NDArray[np.bool_], source: Source) -> ValueError:
-    cure = "subtract an origin first, or convert it to float if rounding does no harm"
+    cure = "Subtract an origin first, or convert it to float if rounding does no harm"
     return source.bad_row("contains an integer that float64 cannot hold", is_rounded, cure)
 
 

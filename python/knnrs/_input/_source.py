@@ -1,16 +1,18 @@
 """Where values come from, and the errors that say so."""
 
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._rows import bad_row
+
 _CURE_FOR_LABELS = (
-    'encode or drop it, or use an estimator with metric="gower", which takes it as is'
+    'Encode or drop it, or use an estimator with metric="gower", which takes it as is'
 )
 _CURE_FOR_GAPS = (
-    'fill it in, or use metric="nan_euclidean" or metric="gower", which skip missing values'
+    'Fill it in, or use metric="nan_euclidean" or metric="gower", which skip missing values'
 )
 
 
@@ -29,20 +31,17 @@ class Source(NamedTuple):
 
     def not_numbers(self, found: str) -> ValueError:
         """Return the error for text or dates."""
-        cure = f"; {_CURE_FOR_LABELS}" if self.holds_points else ""
+        cure = f". {_CURE_FOR_LABELS}" if self.holds_points else ""
         return ValueError(f"{self} must hold real numbers, not {found}{cure}")
 
     def missing(self, found: str, is_missing: NDArray[np.bool_]) -> ValueError:
         """Return the error for the first of the values that are missing."""
-        cure = _CURE_FOR_GAPS if self.holds_points else "fill it in or drop the row"
+        cure = _CURE_FOR_GAPS if self.holds_points else "Fill it in or drop the row"
         return self.bad_row(f"contains {found}", is_missing, cure)
 
     def bad_row(self, problem: str, is_bad: NDArray[np.bool_], cure: str) -> ValueError:
-        """Return an error with the attribute `row`, as the core's errors about a row have."""
-        row = self._first_row(is_bad)
-        error: Any = ValueError(f"{self} {problem} in row {row}; {cure}")
-        error.row = row
-        return error  # type: ignore[no-any-return]
+        """Return the error for the first row that has a bad value."""
+        return bad_row(f"{self} {problem}", self._first_row(is_bad), cure)
 
     def _first_row(self, is_bad: NDArray[np.bool_]) -> int:
         place = int(is_bad.argmax())

@@ -7,6 +7,6 @@ Examples
 (array([1., 2.]), array([1, 0]))
 """
 
-from knnrs.spatial._kdtree import KDTree, cKDTree
+from ._kdtree import KDTree, cKDTree
 
 __all__ = ["KDTree", "cKDTree"]

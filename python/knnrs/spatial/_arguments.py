@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._input import as_points, as_reals
+
 # No index holds more rows, so a larger k is a mistake and not a request for padding.
 _MAX_RANK = 2**32
 
 
 def as_queries(x: ArrayLike, n_features: int) -> NDArray[Any]:
     """Return the queries as an array whose last axis runs along a point."""
-    queries = np.asanyarray(x)  # The index must see any mask, to refuse it.
+    # The index converts a plain array itself, and sooner.
+    queries = x if type(x) is np.ndarray else as_points(x, "x")
     if queries.shape[-1:] == (n_features,):
         return queries
     if queries.ndim == 0 and n_features == 1:
@@ -28,8 +31,9 @@ def as_ranks(k: ArrayLike) -> int | list[int]:
     if type(k) is int and 1 <= k <= _MAX_RANK:
         return k
     given = np.asarray(k)
-    ranks = given.ravel().tolist() if given.dtype.kind in "iuf" and given.ndim <= 1 else []
-    if not ranks or not all(1 <= rank <= _MAX_RANK and rank % 1 == 0 for rank in ranks):
+    are_numbers = given.dtype.kind in "iuf" and given.ndim <= 1 and given.size > 0
+    ranks = given.ravel().tolist()
+    if not are_numbers or not all(1 <= rank <= _MAX_RANK and rank % 1 == 0 for rank in ranks):
         raise ValueError(
             f"k must be an integer or a sequence of integers, from 1 to {_MAX_RANK}; got {k!r}"
         )
@@ -38,13 +42,16 @@ def as_ranks(k: ArrayLike) -> int | list[int]:
 
 def as_radii(r: ArrayLike, shape: tuple[int, ...]) -> ArrayLike:
     """Return one radius for all, or one for each query of a batch laid out in `shape`."""
-    if isinstance(r, float) or np.asarray(r).shape in ((), shape):
+    if isinstance(r, float | int):
         return r
+    radii = as_reals(r, "r")
+    if radii.shape in ((), shape):
+        return radii
     try:
-        return np.broadcast_to(r, shape)
+        return np.broadcast_to(radii, shape)
     except ValueError:
         raise ValueError(
-            f"r has shape {np.shape(r)}, which does not broadcast to the {shape} points of x"
+            f"r has shape {radii.shape}, which does not broadcast to the {shape} points of x"
         ) from None
 
 
@@ -66,9 +73,9 @@ def as_n_jobs(workers: int | None) -> int | None:
 
 
 def check_distance(name: str, distance: float) -> None:
-    """Refuse a negative or NaN distance, under the name that SciPy gives the argument."""
-    if not distance >= 0:
-        raise ValueError(f"{name} must be at least 0, got {distance}")
+    """Refuse NaN, under the name that SciPy gives the argument."""
+    if math.isnan(distance):
+        raise ValueError(f"{name} must be a number, not NaN")
 
 
 def check_output_type(output_type: str, choices: tuple[str, ...]) -> None:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from knnrs import _knnrs
-from knnrs.spatial import _arguments, _nodes, _pairs
+from .. import _knnrs
+from .._input import as_points
+from . import _arguments, _nearest, _nodes, _pairs
 
 _Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
 
@@ -43,6 +44,7 @@ class cKDTree:
     (array([0.625, 0.875]), array([0, 2]))
     """
 
+    __module__ = "knnrs.spatial"  # Pickles name the class by where users import it from.
     _row_type: type = int
 
     def __init__(
@@ -54,12 +56,12 @@ class cKDTree:
         balanced_tree: bool = True,
         boxsize: ArrayLike | None = None,
     ) -> None:
-        points = np.asanyarray(data)
+        points = as_points(data, "data")
         if points.ndim != 2:
             raise ValueError(f"data must have shape (n, m), but has shape {points.shape}")
         if not leafsize >= 1:
             raise ValueError(f"leafsize must be at least 1, got {leafsize!r}")
-        self._index = _build(points, boxsize)
+        self._index = _knnrs.KDTree(points, boxsize=boxsize)
         self.n: int = points.shape[0]
         self.m: int = points.shape[1]
         self.leafsize = int(leafsize)
@@ -153,11 +155,8 @@ class cKDTree:
         reach = _arguments.as_inclusive(distance_upper_bound)
         index = self._searcher(p, workers)
         if isinstance(ranks, list):
-            # Every rank past the last point is the same missing neighbour.
-            columns = [rank - 1 if rank <= self.n else self.n for rank in ranks]
-            distances, rows = _nearest(index, queries, max(columns) + 1, reach)
-            return distances.take(columns, -1), rows.take(columns, -1)
-        distances, rows = _nearest(index, queries, ranks, reach)
+            return _nearest.at_ranks(index, queries, ranks, reach)
+        distances, rows = _nearest.first(index, queries, ranks, reach)
         if ranks > 1:
             return distances, rows
         if queries.ndim > 1:
@@ -329,9 +328,10 @@ class cKDTree:
             The radius, inclusive.
         p : float, default=2
             As in `query`.
-        output_type : {"dok_matrix", "coo_matrix", "dict", "ndarray"}, default="dok_matrix"
-            The container. "coo_matrix" and "ndarray" make no Python object for each pair, and
-            are much the faster.
+        output_type : str, default="dok_matrix"
+            The container: "dok_array", "dok_matrix", "coo_array", "coo_matrix", "dict" or
+            "ndarray". The COO formats and "ndarray" make no Python object for each pair, and are
+            much the faster.
 
         Returns
         -------
@@ -346,7 +346,7 @@ class cKDTree:
         array([[1., 0.],
                [3., 0.]])
         """
-        _arguments.check_output_type(output_type, ("dok_matrix", "coo_matrix", "dict", "ndarray"))
+        _arguments.check_output_type(output_type, _pairs.CONTAINERS)
         _arguments.check_distance("max_distance", max_distance)
         self._check_other(other)
         if self._should_search(other):
@@ -356,9 +356,11 @@ class cKDTree:
         return _pairs.pack(i, j, distances, (self.n, other.n), output_type)
 
     def _searcher(self, p: float, workers: int | None = -1) -> _knnrs.KDTree:
+        """Return the index under this norm and on these threads. It shares the tree."""
         if p == 2 and workers == -1:
             return self._index
-        return self._index._view(_arguments.as_n_jobs(workers), None if p == 2 else p)
+        n_jobs = _arguments.as_n_jobs(workers)
+        return self._index._view(n_jobs) if p == 2 else self._index._view(n_jobs, p)
 
     def _should_search(self, other: "cKDTree") -> bool:
         """Pairs are found soonest by searching the larger tree, but it must have our box."""
@@ -386,6 +388,7 @@ class KDTree(cKDTree):
     1.0 1
     """
 
+    __module__ = "knnrs.spatial"
     node = _nodes.Node
     leafnode = _nodes.LeafNode
     innernode = _nodes.InnerNode
@@ -401,33 +404,6 @@ class KDTree(cKDTree):
         boxsize: ArrayLike | None = None,
     ) -> None:
         super().__init__(data, leafsize, compact_nodes, copy_data, balanced_tree, boxsize)
-
-
-def _build(points: NDArray[Any], boxsize: ArrayLike | None) -> _knnrs.KDTree:
-    if len(points):
-        return _knnrs.KDTree(points, boxsize=boxsize)
-    # An index cannot start empty, but it can become so.
-    index = _knnrs.KDTree(np.zeros((1, points.shape[1])), boxsize=boxsize)
-    index.remove([0])
-    return index
-
-
-def _nearest(
-    index: _knnrs.KDTree, queries: NDArray[Any], k: int, reach: float | None
-) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """Search for `k` neighbours, however few can be found."""
-    n_points = len(index)
-    reachable = n_points if reach is None or reach >= 0 else 0
-    if k <= reachable:
-        return index.query(queries, k, max_distance=reach)
-    distances = np.full((*queries.shape[:-1], k), np.inf)
-    rows = np.full(distances.shape, n_points, dtype=np.intp)
-    if reachable:
-        found = index.query(queries, reachable, max_distance=reach)
-        distances[..., :reachable], rows[..., :reachable] = found
-    else:
-        index.query_radius(queries, 0.0, count_only=True)  # Bad queries are still refused.
-    return distances, rows
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -7,7 +7,7 @@ from functools import total_ordering
 import numpy as np
 from numpy.typing import NDArray
 
-from knnrs import _knnrs
+from .. import _knnrs
 
 
 @total_ordering

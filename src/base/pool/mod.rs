@@ -1,25 +1,33 @@
 //! Running one call: sharing its tasks among threads, reporting progress, and stopping early.
+//!
+//! Every long job takes a [`Run`] and cuts its work into tasks of at most a few milliseconds.
+//! The calling thread and any idle workers take tasks from one queue. Between tasks the calling
+//! thread reports to the watcher, and the first error of any thread stops them all.
 
+mod cores;
 mod threads;
 mod workers;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Acquire, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-pub use threads::{limit_threads, recent_thread_count, thread_count};
-use workers::Workers;
+pub use cores::assign_cores;
+pub use threads::{recent_thread_count, set_thread_count, thread_count};
+use workers::Allowance;
 
+use crate::base::memory;
 use crate::base::simd::Level;
-use crate::tuning::calls::{SPIN, WATCH_INTERVAL};
+use crate::tuning::calls::WATCH_INTERVAL;
 use crate::{Error, Result};
 
 /// How far a call has come, in points built or queries answered.
 #[derive(Clone, Copy, Debug, Default)]
-#[expect(missing_docs)]
 pub struct Progress {
+    /// The steps that are done.
     pub done: usize,
+    /// The steps that are planned so far.
     pub total: usize,
 }
 
@@ -75,17 +83,23 @@ impl<'a> Run<'a> {
         Self { watcher: Some(watcher), ..self }
     }
 
+    /// Adds to the total of the progress.
     pub(crate) fn plan(&self, steps: usize) {
         self.total.fetch_add(steps, Relaxed);
     }
 
+    /// Counts steps as done.
     pub(crate) fn advance(&self, steps: usize) {
         self.done.fetch_add(steps, Relaxed);
     }
 
     /// Stops the call. The first error is the one reported.
     pub(crate) fn fail(&self, error: Error) {
-        lock(&self.failure).get_or_insert(error);
+        let mut failure = lock(&self.failure);
+        // A task may have taken the first error out with `outcome`, and only now be returning it.
+        if matches!(*failure, None | Some(Error::Stopped)) {
+            *failure = Some(error);
+        }
         self.stopped.store(true, Relaxed);
     }
 
@@ -99,17 +113,23 @@ impl<'a> Run<'a> {
     pub(crate) fn should_stop(&self) -> bool {
         if let Some(watcher) = self.watcher
             && !self.has_failed()
-            && rayon::current_thread_index().is_none()
+            && !workers::is_worker()
         {
-            let mut last_watched = lock(&self.last_watched);
-            if last_watched.get_or_insert_with(Instant::now).elapsed() >= WATCH_INTERVAL {
-                let progress =
-                    Progress { done: self.done.load(Relaxed), total: self.total.load(Relaxed) };
-                watcher(progress).unwrap_or_else(|error| self.fail(error));
-                *last_watched = Some(Instant::now());
-            }
+            self.report_if_due(watcher);
         }
         self.has_failed()
+    }
+
+    fn report_if_due(&self, watcher: Watcher) {
+        let mut last_watched = lock(&self.last_watched);
+        if last_watched.get_or_insert_with(Instant::now).elapsed() < WATCH_INTERVAL {
+            return;
+        }
+        let progress = Progress { done: self.done.load(Relaxed), total: self.total.load(Relaxed) };
+        if let Err(error) = watcher(progress) {
+            self.fail(error);
+        }
+        *last_watched = Some(Instant::now());
     }
 
     /// Fails if the call [should stop](Run::should_stop).
@@ -124,9 +144,7 @@ impl<'a> Run<'a> {
         if !self.has_failed() {
             return Ok(());
         }
-        Err(lock(&self.failure)
-            .take()
-            .unwrap_or_else(|| Error::Invalid("the call has failed".into())))
+        Err(lock(&self.failure).take().unwrap_or(Error::Stopped))
     }
 
     /// Runs a task for each item, in parallel if there are several.
@@ -142,26 +160,28 @@ impl<'a> Run<'a> {
     pub(crate) fn for_each_with<I: ExactSizeIterator + Send, W>(
         &self,
         mut items: I,
-        workspace: impl Fn() -> W + Sync,
+        new_workspace: impl Fn() -> W + Sync,
         task: impl Fn(&mut W, I::Item) -> Result<()> + Sync,
     ) -> Result<()> {
-        if items.len() <= 1 {
-            items.try_for_each(|item| task(&mut workspace(), item))?;
+        let count = items.len();
+        if count <= 1 {
+            if let Some(item) = items.next() {
+                task(&mut new_workspace(), item)?;
+            }
             return self.outcome();
         }
-        let helpers = self.threads.min(items.len()) - 1;
-        let items = Mutex::new(items);
-        self.share(helpers, &|between_tasks| {
-            let mut memory = None;
+        let queue = Mutex::new(items);
+        self.share(count, &|recruit| {
+            let mut workspace = None;
             while !self.should_stop() {
-                let (item, waiting) = {
-                    let mut items = lock(&items);
-                    (items.next(), items.len())
-                };
-                let Some(item) = item else { break };
-                between_tasks(waiting);
-                let memory = memory.get_or_insert_with(&workspace);
-                task(memory, item).unwrap_or_else(|error| self.fail(error));
+                let mut items = lock(&queue);
+                let Some(item) = items.next() else { break };
+                let waiting = items.len();
+                drop(items);
+                recruit(waiting);
+                if let Err(error) = task(workspace.get_or_insert_with(&new_workspace), item) {
+                    self.fail(error);
+                }
             }
         });
         self.outcome()
@@ -173,43 +193,43 @@ impl<'a> Run<'a> {
         items: I,
         task: impl Fn(I::Item) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let mut results: Vec<Option<R>> = (0..items.len()).map(|_| None).collect();
+        let count = items.len();
+        let mut results = memory::collect(count, (0..count).map(|_| None))?;
         self.for_each(items.zip(&mut results), |(item, result)| {
-            task(item).map(|r| *result = Some(r))
+            *result = Some(task(item)?);
+            Ok(())
         })?;
-        Ok(results.into_iter().flatten().collect())
+        memory::collect(count, results.into_iter().flatten())
     }
 
-    /// Runs `work` here, and on up to `helpers` workers as they fall idle.
-    fn share(&self, helpers: usize, work: &Work<'_>) {
-        let workers = (helpers > 0).then(|| Workers::at_least(self.threads - 1)).flatten();
-        let Some(workers) = workers else { return work(&|_| ()) };
-        let booked = AtomicUsize::new(0);
-        workers.pool.in_place_scope(|scope| {
-            work(&|waiting| {
-                while booked.load(Acquire) < helpers.min(waiting)
-                    && let Some(booking) = workers.book(self.threads - 1, &booked)
-                {
-                    scope.spawn(move |_| {
-                        work(&|_| ());
-                        workers::linger();
-                        drop(booking);
-                    });
-                }
-            });
-            let idle_since = Instant::now();
-            while booked.load(Acquire) > 0 {
-                if idle_since.elapsed() < SPIN {
-                    // A worker may be waiting for this very core.
-                    std::thread::yield_now();
-                } else {
-                    std::thread::park_timeout(WATCH_INTERVAL / 4);
-                    self.should_stop();
-                }
-            }
-        });
+    /// Runs `work`, which has this many `tasks`, here and on the workers that the call may use.
+    fn share(&self, tasks: usize, work: &workers::Work<'_>) {
+        let allowance =
+            Allowance { helpers: self.threads.min(tasks) - 1, most_busy: self.threads - 1 };
+        workers::share(allowance, work, &|| _ = self.should_stop());
     }
 }
 
-/// Takes tasks until none is left, telling its argument before each how many still wait.
-type Work<'a> = dyn Fn(&dyn Fn(usize)) + Sync + 'a;
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order_on_any_number_of_threads() {
+        for threads in 1..4 {
+            let squares = Run::new(threads).map(0..1000, |n| Ok(n * n)).unwrap();
+            assert!(squares.into_iter().eq((0..1000).map(|n| n * n)));
+        }
+    }
+
+    #[test]
+    fn the_first_error_survives_tasks_that_check_for_it() {
+        let run = Run::new(1);
+        run.fail(Error::UnknownId(7));
+        let first = run.check().unwrap_err();
+        let second = run.check().unwrap_err();
+        run.fail(second);
+        run.fail(first);
+        assert!(matches!(run.outcome(), Err(Error::UnknownId(7))));
+    }
+}

@@ -1,67 +1,81 @@
 //! How many threads a call may use.
+//!
+//! A positive `n_jobs` is taken as it stands. Otherwise the count starts from the one that
+//! threadpoolctl has set or, without one, from the cores that the process may use, capped by the
+//! usual environment variables.
 
 use std::num::NonZero;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
+use super::cores;
 use crate::Result;
 use crate::base::error::ensure;
+use crate::tuning::calls::{CORE_COUNT_LIFETIME, MOST_THREADS};
 
-/// More threads than this are never started, whatever is asked for.
-const MOST_THREADS: usize = 1024;
+/// The count that [`set_thread_count`] was given, or 0 while the default holds.
+static CHOSEN_COUNT: AtomicUsize = AtomicUsize::new(0);
 
-static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+/// The variables are read once, as OpenMP reads them. Libraries set them later for the sake of
+/// the processes that they start, and do not mean this one.
+static CAP_FROM_ENVIRONMENT: LazyLock<usize> = LazyLock::new(|| {
+    let caps = ["OMP_NUM_THREADS", "RAYON_NUM_THREADS"].into_iter().filter_map(read_variable);
+    caps.min().unwrap_or(usize::MAX)
+});
 
-/// Caps the default number of threads for the whole process.
-pub fn limit_threads(limit: usize) {
-    LIMIT.store(limit.max(1), Relaxed);
+fn read_variable(name: &str) -> Option<usize> {
+    let value = std::env::var(name).ok()?;
+    // OpenMP takes a list, of which the first is for the outermost level.
+    let outermost = value.split(',').next()?;
+    outermost.trim().parse().ok().map(NonZero::get)
+}
+
+/// Sets the number of threads for `n_jobs = None`, in the whole process.
+pub fn set_thread_count(threads: usize) {
+    // threadpoolctl ends a limit by setting the old count, which should then follow the cores again.
+    let chosen = if threads == default_count() { 0 } else { threads.clamp(1, MOST_THREADS) };
+    CHOSEN_COUNT.store(chosen, Relaxed);
 }
 
 /// The threads for `n_jobs`: that many, or when it is negative all but `-n_jobs - 1`.
 pub fn thread_count(n_jobs: Option<isize>) -> Result<usize> {
-    count(n_jobs, usable_cores)
+    count(n_jobs, default_count)
 }
 
-/// As [`thread_count`], but it may take a few milliseconds to notice a change of environment.
-///
-/// Reading the cgroup's files costs more than a small query does.
+/// As [`thread_count`], but it may take a few milliseconds to notice a change of cores.
 #[inline]
 pub fn recent_thread_count(n_jobs: Option<isize>) -> Result<usize> {
-    const FRESH_FOR_MS: u64 = 20;
-    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    static CORES: AtomicUsize = AtomicUsize::new(1);
-    static STALE_AT_MS: AtomicU64 = AtomicU64::new(0);
-    count(n_jobs, || {
-        let now = EPOCH.elapsed().as_millis() as u64;
-        if now >= STALE_AT_MS.load(Relaxed) {
-            CORES.store(usable_cores(), Relaxed);
-            STALE_AT_MS.store(now + FRESH_FOR_MS, Relaxed);
-        }
-        CORES.load(Relaxed)
-    })
+    count(n_jobs, recent_default_count)
 }
 
 #[inline]
-fn count(n_jobs: Option<isize>, cores: impl FnOnce() -> usize) -> Result<usize> {
+fn count(n_jobs: Option<isize>, default: fn() -> usize) -> Result<usize> {
     let n_jobs = n_jobs.unwrap_or(-1);
     ensure!(n_jobs != 0, "n_jobs must not be 0; use None for every core");
-    Ok(match usize::try_from(n_jobs) {
-        Ok(threads) => threads.min(MOST_THREADS),
-        Err(_) => cores().min(LIMIT.load(Relaxed)).saturating_add_signed(n_jobs + 1).max(1),
-    })
+    if let Ok(threads) = usize::try_from(n_jobs) {
+        return Ok(threads.min(MOST_THREADS));
+    }
+    let all = match CHOSEN_COUNT.load(Relaxed) {
+        0 => default(),
+        chosen => chosen,
+    };
+    Ok(all.saturating_add_signed(n_jobs + 1).max(1))
 }
 
-/// The cores that affinity, the cgroup's quota and the usual variables leave to this process.
-fn usable_cores() -> usize {
-    let cap = |name| {
-        // OpenMP takes a list, of which the first is the outermost level.
-        std::env::var(name).ok()?.split(',').next()?.trim().parse::<NonZero<usize>>().ok()
-    };
-    let caps = [
-        std::thread::available_parallelism().ok(),
-        cap("OMP_NUM_THREADS"),
-        cap("RAYON_NUM_THREADS"),
-    ];
-    caps.into_iter().flatten().min().map_or(1, NonZero::get)
+fn default_count() -> usize {
+    cores::count().min(*CAP_FROM_ENVIRONMENT)
+}
+
+fn recent_default_count() -> usize {
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    static COUNT: AtomicUsize = AtomicUsize::new(1);
+    static STALE_AT_MS: AtomicU64 = AtomicU64::new(0);
+
+    let now = EPOCH.elapsed();
+    if now.as_millis() as u64 >= STALE_AT_MS.load(Relaxed) {
+        COUNT.store(default_count(), Relaxed);
+        STALE_AT_MS.store((now + CORE_COUNT_LIFETIME).as_millis() as u64, Relaxed);
+    }
+    COUNT.load(Relaxed)
 }
