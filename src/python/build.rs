@@ -8,11 +8,13 @@ use super::call::Call;
 use super::coordinates::{Coordinates, Missing};
 use super::index::Index;
 use super::metrics::{GivenMetric, Params};
+use super::pickles::State;
+use crate::base::error::ensure;
 use crate::{Algorithm, IndexOptions};
 
 /// An index that is already built, which a constructor takes in place of `X`.
 ///
-/// Only `__new__` can make an object of a user's subclass, so copies and pickles go through it.
+/// Only `__new__` can make an object of a user's subclass, so copies go through it.
 #[pyclass(frozen, module = "knnrs._knnrs")]
 pub struct Prebuilt(pub Index);
 
@@ -41,6 +43,12 @@ impl BuildArguments<'_, '_> {
         if let Ok(prebuilt) = self.X.cast_exact::<Prebuilt>() {
             let Prebuilt(index) = prebuilt.get();
             return Ok(index.sibling(py, index.snapshot(), index.n_jobs));
+        }
+        if let Some(state) = State::from_argument(self.X)? {
+            let index = state.restore()?;
+            let is_ours = index.snapshot().options().algorithm == options.algorithm;
+            ensure!(is_ours, "X is the pickled state of another class of index");
+            return Ok(index);
         }
         let given = GivenMetric::new(py, self.metric, self.metric_params)?;
         let missing = Missing::under(options.nan_policy, given.takes_nan());

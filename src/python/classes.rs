@@ -14,17 +14,22 @@ use super::nodes::Nodes;
 use super::trace::Trace;
 use crate::{Algorithm, IndexOptions, Split};
 
-/// Makes an object of the class for the index's algorithm, or of a subclass of that.
+/// The class for the index's algorithm.
+pub fn class_of<'py>(py: Python<'py>, index: &Index) -> Bound<'py, PyType> {
+    match index.snapshot().options().algorithm {
+        Algorithm::KdTree => KDTree::type_object(py),
+        Algorithm::BallTree => BallTree::type_object(py),
+        Algorithm::Scan => BruteForce::type_object(py),
+    }
+}
+
+/// Makes an object of the index's class, or of a subclass of that.
 pub fn instance<'py>(
     py: Python<'py>,
     subclass: Option<&Bound<'py, PyType>>,
     index: Index,
 ) -> PyResult<Object<'py>> {
-    let class = match index.snapshot().options().algorithm {
-        Algorithm::KdTree => KDTree::type_object(py),
-        Algorithm::BallTree => BallTree::type_object(py),
-        Algorithm::Scan => BruteForce::type_object(py),
-    };
+    let class = class_of(py, &index);
     class.call_method1(intern!(py, "__new__"), (subclass.unwrap_or(&class), Prebuilt(index)))
 }
 

@@ -3,7 +3,7 @@
 //!
 //! | Files | Job |
 //! |---|---|
-//! | `classes`, `build`, `copies`, `files`, `pickles` | Making indexes, and keeping them |
+//! | `copies`, `files`, `classes`, `build`, `pickles` | Making indexes, and keeping them |
 //! | `attributes`, `queries`, `sums`, `changes`, `cluster`, `scipy` | The methods of an index |
 //! | `nodes`, `trace` | Looking inside a tree |
 //! | `sparse`, `matrix`, `moments` | Sparse points, given distances, and data that comes in parts |
@@ -66,6 +66,8 @@ mod _knnrs {
     #[pymodule_export]
     use super::cluster::{DistanceMatrix, hdbscan_labels};
     #[pymodule_export]
+    use super::copies::from_bytes;
+    #[pymodule_export]
     use super::files::{load_file, save_file};
     #[pymodule_export]
     use super::index::Index;
@@ -77,8 +79,6 @@ mod _knnrs {
     use super::moments::{fold_moments, params_from_moments};
     #[pymodule_export]
     use super::nodes::{Node, Nodes};
-    #[pymodule_export]
-    use super::pickles::from_bytes;
     #[pymodule_export]
     use super::scipy::pair_dict;
     #[pymodule_export]

@@ -37,6 +37,7 @@ def test_a_built_in_object_is_searched_by_its_name(name, params, X):
     index = knnrs.BallTree(X, metric=metric)
     assert index.metric == name
     check_distances(index, metric, X)
+    assert knnrs.NearestNeighbors(metric=metric).fit(X).index_.metric == name
     assert knnrs.distance(X[0], X[1], metric) == pytest.approx(metric.pairwise(X[:2])[0, 1])
 
 

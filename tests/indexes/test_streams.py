@@ -8,6 +8,7 @@ import pickletools
 import fsspec
 import numpy as np
 import pytest
+import skops.io
 
 import knnrs
 from knnrs import KDTree, spatial
@@ -104,6 +105,18 @@ def test_a_pickle_names_no_private_module(build):
     assert "knnrs" in modules
     assert modules <= {"knnrs", "knnrs.spatial"}
     assert_same(pickle.loads(data).query(Q, 3), index.query(Q, 3))
+
+
+@each_index
+def test_skops_stores_an_index(build):
+    loaded = skops.io.loads(skops.io.dumps(build(X)), trusted=[build])
+    assert_same(loaded.query(Q, 3), build(X).query(Q, 3))
+
+
+def test_the_state_of_another_class_is_refused():
+    _, arguments = knnrs.BruteForce(X).__reduce__()
+    with pytest.raises(ValueError, match="another class"):
+        KDTree(*arguments)
 
 
 class Named(KDTree):

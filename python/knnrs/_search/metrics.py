@@ -1,14 +1,13 @@
 """From an estimator's `metric`, `p` and `metric_params` to the metric that an index takes."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from math import inf
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.metrics import DistanceMetric
 
+from .._input import unwrap_metric
 from .._knnrs import BallTree, BruteForce, KDTree, SparseScan
 from .._parameters import POSITIVE, ParameterError
 from .._warnings import warn
@@ -33,7 +32,6 @@ VALID_METRICS_SPARSE = {
 METRICS_WITH_GAPS = ("nan_euclidean", "gower")
 
 _NAMED_POSITIVES = {1: "manhattan", 2: "euclidean", inf: "chebyshev"}
-_PARAMETERLESS = ("euclidean", "manhattan", "chebyshev", "haversine", "hamming", "canberra")
 
 
 def resolve_metric(
@@ -42,7 +40,9 @@ def resolve_metric(
     """The values of ``effective_metric_`` and ``effective_metric_params_``."""
     params = dict(metric_params or {})
     if isinstance(metric, DistanceMetric):
-        return _from_distance_metric(metric), {}
+        # The object's own parameters are all that count, as in scikit-learn.
+        metric, params = unwrap_metric(metric)
+        p = None
     if callable(metric):
         return metric, params
     if not isinstance(metric, str):
@@ -106,13 +106,3 @@ def same_values(ours: Any, theirs: Any) -> bool:
 def _without_covariance(params: dict[str, Any]) -> dict[str, Any]:
     given = index_arguments(params)
     return {name: value for name, value in given.items() if name != "V" or "VI" not in given}
-
-
-def _from_distance_metric(metric: DistanceMetric) -> Metric:
-    """Such an object does not publish its parameters, so one that has any must be called."""
-    name = type(metric).__name__.lower().partition("distance")[0]
-    return name if name in _PARAMETERLESS else partial(_call_pairwise, metric)
-
-
-def _call_pairwise(metric: DistanceMetric, x: NDArray[Any], y: NDArray[Any]) -> float:
-    return float(metric.pairwise(x.reshape(1, -1), y.reshape(1, -1))[0, 0])
