@@ -28,7 +28,10 @@ __all__ = [
     "__version__",
     "assign_cores",
     "auto_index",
+    "bounding_norm",
     "distance",
+    "embed_points",
+    "embed_queries",
     "fold_moments",
     "from_bytes",
     "hdbscan_labels",
@@ -332,6 +335,15 @@ def hdbscan_labels(
 # V or VI from rows that come in batches, with the bits that one index on all of them gets.
 def fold_moments(X: ArrayLike, metric: str, state: _Floats | None) -> _Floats: ...
 def params_from_moments(metric: str, state: _Floats) -> dict[str, Any]: ...
+
+# The norm that bounds a metric, embedded coordinates, and each row's margin or reach in that norm.
+def bounding_norm(X: ArrayLike, metric: _Metric, params: dict[str, Any]) -> float | None: ...
+def embed_points(
+    X: ArrayLike, metric: _Metric, params: dict[str, Any]
+) -> tuple[_Floats, _Floats]: ...
+def embed_queries(
+    X: ArrayLike, metric: _Metric, params: dict[str, Any], distances: ArrayLike
+) -> tuple[_Floats, _Floats]: ...
 
 # A file holds an index, an attachment that the core does not read, or both.
 def save_file(path: _File, index: Index | None, attachment: bytes | None) -> None: ...

@@ -6,7 +6,7 @@
 //! | `copies`, `files`, `classes`, `build`, `pickles` | Making indexes, and keeping them |
 //! | `attributes`, `queries`, `sums`, `changes`, `cluster`, `scipy` | The methods of an index |
 //! | `nodes`, `trace` | Looking inside a tree |
-//! | `sparse`, `matrix`, `moments` | Sparse points, given distances, and data that comes in parts |
+//! | `sparse`, `matrix`, `moments`, `embedding` | Sparse points, given distances, and data that comes in parts |
 //! | `index` | The class that the methods belong to |
 //! | `arguments`, `coordinates`, `filters`, `metrics`, `callable` | Reading arguments |
 //! | `arrays`, `input`, `export`, `stream` | Arrays and bytes, in and out |
@@ -30,6 +30,7 @@ mod classes;
 mod cluster;
 mod coordinates;
 mod copies;
+mod embedding;
 mod errors;
 mod export;
 mod files;
@@ -67,6 +68,8 @@ mod _knnrs {
     use super::cluster::{DistanceMatrix, hdbscan_labels};
     #[pymodule_export]
     use super::copies::from_bytes;
+    #[pymodule_export]
+    use super::embedding::{bounding_norm, embed_points, embed_queries};
     #[pymodule_export]
     use super::files::{load_file, save_file};
     #[pymodule_export]
