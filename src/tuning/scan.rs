@@ -87,6 +87,8 @@ pub const FEWEST_QUERIES_FOR_FLOATS: usize = 6;
 /// list under half of this, and then no point is measured before the end.
 pub const CANDIDATES_PER_NEIGHBOUR: usize = 6;
 pub const SPARE_CANDIDATES: usize = 256;
+/// Neighbours. Up to this many, keeping their bounds sorted is quicker than selecting among them.
+pub const MOST_SORTED_UPPERS: usize = 64;
 /// Rows that are measured and offered at once.
 pub const ROWS_PER_MEASURING: usize = 256;
 

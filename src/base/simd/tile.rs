@@ -199,30 +199,42 @@ where
         let registers = self.registers;
         let Layout { words, words_per_run } = self.layout;
         let strips = each!(V, v => &block[(first + v * R::LANES) / STRIP * words..][..words]);
-        let codes = each!(Q, q => &queries[q][..words]);
         let mut next_start = words + 1;
         let mut run_start = 0;
         while run_start < words {
-            let run_end = words.min(run_start + words_per_run);
+            let len = words_per_run.min(words - run_start);
+            let strips = each!(V, v => &strips[v][run_start..][..len]);
+            let codes = each!(Q, q => &queries[q][..words][run_start..][..len]);
             let mut sums = each!(Q, q => [registers.splat(queries[q][next_start]); V]);
-            for word in run_start..run_end {
-                let points =
-                    each!(V, v => registers.load(&strips[v][word][v * R::LANES % STRIP..]));
-                for q in 0..Q {
-                    let query = registers.splat(codes[q][word]);
-                    for v in 0..V {
-                        sums[q][v] = (self.step)(sums[q][v], points[v], query);
-                    }
-                }
-            }
+            self.run(&mut sums, strips, codes, len);
             if run_start == 0 {
                 let start = |q: usize, _: &[i32]| registers.splat(queries[q][words]);
                 self.add_run(sums, first, totals, start);
             } else {
                 self.add_run(sums, first, totals, |_, so_far| registers.load(so_far));
             }
-            run_start = run_end;
+            run_start += len;
             next_start += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn run<const V: usize, const Q: usize>(
+        &self,
+        sums: &mut [[R::Vector; V]; Q],
+        strips: [&[Line]; V],
+        codes: [&[i32]; Q],
+        len: usize,
+    ) {
+        for word in 0..len {
+            let points =
+                each!(V, v => self.registers.load(&strips[v][word][v * R::LANES % STRIP..]));
+            for q in 0..Q {
+                let query = self.registers.splat(codes[q][word]);
+                for v in 0..V {
+                    sums[q][v] = (self.step)(sums[q][v], points[v], query);
+                }
+            }
         }
     }
 

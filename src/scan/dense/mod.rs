@@ -19,10 +19,11 @@
 //! |---|---|
 //! | `search` | Cutting a batch into tiles |
 //! | `pass` | Which cells each query of a tile visits |
-//! | `sweep` | The filter, over the blocks of one cell |
+//! | `sweep`, `hits` | The filter, over the blocks of one cell |
 //! | `shortlist`, `refine` | The points that pass, and measuring them |
 //! | `plain` | Measuring every point, where there is no screen |
 
+mod hits;
 mod pass;
 mod plain;
 mod refine;

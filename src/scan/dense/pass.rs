@@ -20,8 +20,9 @@ pub fn search<'a>(screen: &'a Screen, tile: Tile<'a>, answers: &'a mut dyn Answe
     };
     let keys_rank = tile.stored.metric.keys_rank();
     let quota = answers.quota();
-    let lists = embedding.scales.iter().map(|&scale| Shortlist::new(scale, quota, keys_rank));
-    let mut refiner = Refiner::new(tile, lists.collect(), answers);
+    let len = tile.stored.points.len();
+    let lists = embedding.scales.iter().map(|&scale| Shortlist::new(scale, quota, len, keys_rank));
+    let mut refiner = Refiner::new(tile, lists.collect::<Result<_>>()?, answers);
 
     let mut screened = Vec::new();
     for at in 0..tile.queries.len() {
@@ -31,7 +32,7 @@ pub fn search<'a>(screen: &'a Screen, tile: Tile<'a>, answers: &'a mut dyn Answe
     }
     let mut quantiser = Quantiser::new(screen.coding)?;
     let gaps = screen.gaps(&mut quantiser, queries, &screened)?;
-    let mut sweep = Sweep::new(screen, queries, quantiser, refiner)?;
+    let mut sweep = Sweep::new(screen, queries, quantiser, refiner);
     if screen.cells.len() == 1 {
         sweep.cell(&screen.cells[0], &screened)?;
     } else {

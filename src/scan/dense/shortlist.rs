@@ -6,10 +6,10 @@
 
 use crate::Result;
 use crate::base::memory;
-use crate::base::simd::tile::STRIP;
+use crate::base::simd::tile::{BLOCK, STRIP};
 use crate::base::simd::{Simd, SimdBase, f32x16};
-use crate::scan::screen::KeyScale;
-use crate::tuning::scan::{CANDIDATES_PER_NEIGHBOUR, SPARE_CANDIDATES};
+use crate::scan::screen::{Bounds, KeyScale};
+use crate::tuning::scan::{CANDIDATES_PER_NEIGHBOUR, MOST_SORTED_UPPERS, SPARE_CANDIDATES};
 
 #[derive(Clone, Copy)]
 pub struct Candidate {
@@ -32,10 +32,16 @@ pub struct Shortlist {
 enum SmallestUppers {
     /// The query wants all points within its limit, or keys do not rank points as the metric does.
     Unused,
-    /// In ascending order in one vector, which takes each new one without a branch.
-    Few { k: usize, uppers: [f32; STRIP] },
+    /// In ascending order in a few vectors, which take each new one without a branch.
+    Sorted { k: usize, uppers: [[f32; STRIP]; MOST_SORTED_UPPERS / STRIP] },
     /// In no order and among others, from which they are selected now and then.
-    Many { k: usize, uppers: Vec<u32>, select_at: usize },
+    Listed { k: usize, uppers: Vec<u32>, select_at: usize },
+}
+
+fn with_room<T>(len: usize) -> Result<Vec<T>> {
+    let mut list = Vec::new();
+    memory::reserve(&mut list, len)?;
+    Ok(list)
 }
 
 /// An integer that is ordered as the float is.
@@ -50,24 +56,28 @@ fn from_ordered(ordered: u32) -> f32 {
 }
 
 impl Shortlist {
-    /// For a query that wants at most `quota` points. `keys_rank` says whether a smaller key means
-    /// a smaller distance, but for rounding.
-    pub fn new(scale: KeyScale, quota: usize, keys_rank: bool) -> Self {
-        let k = if quota == usize::MAX { 0 } else { quota };
+    /// For a query that wants at most `quota` of `len` points. `keys_rank` says whether a smaller
+    /// key means a smaller distance, but for rounding.
+    pub fn new(scale: KeyScale, quota: usize, len: usize, keys_rank: bool) -> Result<Self> {
+        let k = if quota < len { quota } else { 0 };
         let smallest = match k {
             _ if k == 0 || !keys_rank => SmallestUppers::Unused,
-            ..=STRIP => SmallestUppers::Few { k, uppers: [f32::INFINITY; STRIP] },
-            _ => SmallestUppers::Many { k, uppers: Vec::new(), select_at: k },
+            ..=MOST_SORTED_UPPERS => {
+                SmallestUppers::Sorted { k, uppers: [[f32::INFINITY; STRIP]; _] }
+            }
+            _ => SmallestUppers::Listed { k, uppers: with_room(2 * k + BLOCK)?, select_at: k },
         };
         let spare = if keys_rank || k == 0 { SPARE_CANDIDATES } else { STRIP };
-        Self {
-            candidates: Vec::new(),
+        let capacity = CANDIDATES_PER_NEIGHBOUR * k + spare;
+        let candidates = with_room(len.min(capacity + BLOCK))?;
+        Ok(Self {
+            candidates,
             limit: f32::INFINITY,
-            capacity: CANDIDATES_PER_NEIGHBOUR * k + spare,
+            capacity,
             scale,
             allowance: scale.allowance(),
             smallest,
-        }
+        })
     }
 
     /// Takes up the limit of the query's collector.
@@ -75,60 +85,46 @@ impl Shortlist {
         self.limit = self.limit.min(self.scale.limit(distance).unwrap_or(f32::NEG_INFINITY));
     }
 
-    /// Lists the `lanes` of a strip.
+    /// Lists a point. After a block of them at most, the list must be [settled](Shortlist::settle).
     #[inline(always)]
-    pub fn add<S: Simd>(
-        &mut self,
-        lower: f32x16<S>,
-        upper: f32x16<S>,
-        rows: &[u32; STRIP],
-        lanes: u16,
-    ) -> Result<()> {
-        let simd = lower.simd;
-        let lower = lower.to_array();
-        let upper = upper.to_array();
-        let lanes = || crate::base::simd::ones(lanes).map(|lane| lane % STRIP);
-        if self.candidates.capacity() - self.candidates.len() < STRIP {
-            memory::reserve(&mut self.candidates, 8 * STRIP)?;
-        }
-        let mut list =
-            |lane: usize| self.candidates.push(Candidate { lower: lower[lane], row: rows[lane] });
+    pub fn add<S: Simd>(&mut self, simd: S, bounds: Bounds, row: u32) {
+        self.candidates.push(Candidate { lower: bounds.lower, row });
         match &mut self.smallest {
-            SmallestUppers::Unused => {
-                for lane in lanes() {
-                    list(lane);
+            SmallestUppers::Unused => {}
+            SmallestUppers::Sorted { k, uppers } => {
+                // Each place takes the middle one of itself, the one before it and the new bound.
+                let mut before = f32x16::splat(simd, f32::NEG_INFINITY);
+                for vector in uppers.iter_mut().take(k.div_ceil(STRIP)) {
+                    let sorted = f32x16::load_array(simd, *vector);
+                    let shifted = before.slide::<{ STRIP - 1 }>(sorted);
+                    *vector = sorted.min(shifted.max(bounds.upper)).to_array();
+                    before = sorted;
                 }
             }
-            SmallestUppers::Few { k, uppers } => {
-                let mut sorted = f32x16::load_array(simd, *uppers);
-                for lane in lanes() {
-                    list(lane);
-                    let before = sorted.shift_elements_right::<1>(f32::NEG_INFINITY);
-                    sorted = sorted.min(before.max(upper[lane]));
-                }
-                *uppers = sorted.to_array();
-                let limit = KeyScale::rival(uppers[(*k - 1) % STRIP], self.allowance);
+            SmallestUppers::Listed { uppers, .. } => uppers.push(ordered(bounds.upper)),
+        }
+    }
+
+    /// Lowers the limit after some points, where that is worth its time.
+    #[inline(always)]
+    pub fn settle(&mut self) {
+        match &self.smallest {
+            SmallestUppers::Unused => {}
+            SmallestUppers::Sorted { k, uppers } => {
+                let limit = KeyScale::rival(uppers.as_flattened()[k - 1], self.allowance);
                 self.limit = if limit < self.limit { limit } else { self.limit };
             }
-            SmallestUppers::Many { uppers, select_at, .. } => {
-                if uppers.capacity() - uppers.len() < STRIP {
-                    memory::reserve(uppers, 8 * STRIP)?;
-                }
-                for lane in lanes() {
-                    list(lane);
-                    uppers.push(ordered(upper[lane]));
-                }
+            SmallestUppers::Listed { uppers, select_at, .. } => {
                 if uppers.len() >= *select_at {
                     self.select();
                 }
             }
         }
-        Ok(())
     }
 
     /// Brings the limit up to date with every upper bound so far.
     pub fn select(&mut self) {
-        let SmallestUppers::Many { k, uppers, select_at } = &mut self.smallest else { return };
+        let SmallestUppers::Listed { k, uppers, select_at } = &mut self.smallest else { return };
         let is_fresh = uppers.len() == *k && *select_at > *k;
         if uppers.len() < *k || is_fresh {
             return;

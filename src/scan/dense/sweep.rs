@@ -1,30 +1,29 @@
 //! The filter: some queries against each block of one cell.
 
+use super::hits::{Hit, Hits};
 use super::refine::Refiner;
-use super::shortlist::Shortlist;
 use crate::Result;
 use crate::base::pool::ranges;
-use crate::base::simd::tile::{BLOCK, Line, Lines, Operands, STRIP, Sums};
-use crate::base::simd::{Simd, SimdBase, SimdMask, dispatch, each, ones, outlined};
+use crate::base::simd::tile::{BLOCK, Line, Lines, Operands, Sums};
+use crate::base::simd::{Simd, dispatch, ones};
 use crate::scan::screen::{
-    Cell, CodedQueries, Codes, EmbeddedQueries, Embedder, Quantiser, Screen, Terms, Test, Tier,
+    Cell, CodedQueries, Codes, EmbeddedQueries, Embedder, Quantiser, Screen, Slack, Terms, Tier,
     pack_rows,
 };
 use crate::tuning::scan as tuning;
-
-const STRIPS: usize = BLOCK / STRIP;
 
 pub struct Sweep<'a> {
     pub refiner: Refiner<'a>,
     screen: &'a Screen,
     queries: EmbeddedQueries<'a>,
     quantiser: Quantiser,
-    /// The queries of the present cell, by their places in the tile, and their codes and tests.
+    /// The queries of the present cell, by their places in the tile, and their codes and slack.
     visitors: Vec<u32>,
     coded: CodedQueries,
-    tests: Vec<Test>,
+    slacks: Vec<Slack>,
     tier: Tier,
     sums: Vec<Sums>,
+    hits: Hits,
     /// The coordinates compared since it last asked whether to stop.
     unchecked: usize,
 }
@@ -42,19 +41,21 @@ impl<'a> Sweep<'a> {
         queries: EmbeddedQueries<'a>,
         quantiser: Quantiser,
         refiner: Refiner<'a>,
-    ) -> Result<Self> {
-        Ok(Self {
-            sums: vec![[0; BLOCK]; refiner.lists.len().min(tuning::QUERY_GROUP)],
+    ) -> Self {
+        let group = refiner.lists.len().min(tuning::QUERY_GROUP);
+        Self {
+            sums: vec![[0; BLOCK]; group],
+            hits: Hits::new(group),
             refiner,
             screen,
             queries,
             quantiser,
             visitors: Vec::new(),
             coded: CodedQueries::default(),
-            tests: Vec::new(),
+            slacks: Vec::new(),
             tier: screen.coding.tier,
             unchecked: 0,
-        })
+        }
     }
 
     /// Lists the points of a cell that its `visitors` may want.
@@ -112,10 +113,10 @@ impl<'a> Sweep<'a> {
         self.tier = tier;
         self.quantiser.code_queries(tier, cell, self.queries, visitors, &mut self.coded)?;
         self.visitors.clone_from(&self.coded.queries);
-        self.tests.clear();
+        self.slacks.clear();
         for (&at, terms) in self.visitors.iter().zip(&self.coded.terms) {
             let limit = self.refiner.lists[at as usize].limit;
-            self.tests.push(tier.test(terms, limit, self.screen.coding.rounding()));
+            self.slacks.push(tier.slack(terms, limit, self.screen.coding.rounding()));
         }
         Ok(std::mem::take(&mut self.coded.refused))
     }
@@ -134,7 +135,8 @@ impl<'a> Sweep<'a> {
         }
         let in_bytes = self.tier == screen.coding.tier;
         if let Some(lines) = screen.stored_block(block).filter(|_| in_bytes) {
-            return self.filter(lines, terms, kept);
+            self.filter(lines, terms, kept);
+            return Ok(());
         }
         let stored = self.refiner.tile.stored;
         let scratch = match scratch {
@@ -147,13 +149,15 @@ impl<'a> Sweep<'a> {
         };
         if in_bytes && matches!(screen.codes, Codes::InRows) {
             pack_rows(&screen.coding, stored.points, terms, &mut scratch.lines);
-            return self.filter(&scratch.lines, terms, kept);
+            self.filter(&scratch.lines, terms, kept);
+            return Ok(());
         }
         scratch.terms.rows = terms.rows;
         scratch.terms.present = terms.present;
         let Scratch { embedder, lines, terms } = scratch;
         self.quantiser.code_points(self.tier, cell, embedder, lines, terms);
-        self.filter(lines, terms, kept)
+        self.filter(lines, terms, kept);
+        Ok(())
     }
 
     /// A bit for each point of a block that some query may be given.
@@ -170,113 +174,54 @@ impl<'a> Sweep<'a> {
     }
 
     /// Compares a block with a group of queries at a time, whose sums stay in the first cache.
-    fn filter(&mut self, block: &[Line], terms: &Terms, kept: u64) -> Result<()> {
+    fn filter(&mut self, block: &[Line], terms: &Terms, kept: u64) {
         let coding = &self.screen.coding;
         let layout = coding.layout(self.tier);
         for group in ranges(self.visitors.len(), tuning::QUERY_GROUP) {
             let queries = &self.coded.codes[group.start * layout.query_len()..];
             let sums = &mut self.sums[..group.len()];
             coding.compare(self.tier, Operands { layout, block, queries, sums });
-            dispatch!(coding.level, simd => {
-                let tests = &self.tests[group.clone()];
-                let passing = match self.tier {
-                    Tier::Floats(_) => queries_that_pass(simd, true, tests, &self.sums, terms),
-                    _ => queries_that_pass(simd, false, tests, &self.sums, terms),
-                };
-                if passing != 0 {
-                    outlined!(simd, self.admit_all(simd, group.start, passing, terms, kept))?;
-                }
-                Ok::<_, crate::Error>(())
-            })?;
+            let slacks = &self.slacks[group.clone()];
+            let members = dispatch!(coding.level, simd => match self.tier {
+                Tier::Floats(_) => self.hits.find(simd, true, slacks, sums, terms, kept),
+                _ => self.hits.find(simd, false, slacks, sums, terms, kept),
+            });
+            if members != 0 {
+                dispatch!(coding.level, simd => self.list_hits(simd, group.start, terms));
+                self.settle(group.start, members);
+            }
         }
-        Ok(())
     }
 
-    /// Lists the points that pass, for those of the group from visitor `first` on that have any.
+    /// Puts the hits of the group from visitor `first` on onto their shortlists.
     #[inline(always)]
-    fn admit_all<S: Simd>(
-        &mut self,
-        simd: S,
-        first: usize,
-        passing: u64,
-        terms: &Terms,
-        kept: u64,
-    ) -> Result<()> {
+    fn list_hits<S: Simd>(&mut self, simd: S, first: usize, terms: &Terms) {
+        let Refiner { tile, lists, .. } = &mut self.refiner;
+        let is_open = tile.filter.is_open();
+        for Hit { member, lane, estimate } in self.hits.iter(&self.sums) {
+            let at = self.visitors[first + member] as usize;
+            let row = terms.rows[lane];
+            if is_open || tile.filter.allows(tile.queries[at] as usize, tile.base + row) {
+                lists[at].add(simd, self.slacks[first + member].bounds(terms, lane, estimate), row);
+            }
+        }
+    }
+
+    /// Updates the limits of some `members` of the group from visitor `first` on.
+    fn settle(&mut self, first: usize, members: u64) {
         let rounding = self.screen.coding.rounding();
-        for member in ones(passing) {
-            let visitor = first + member;
+        for visitor in ones(members).map(|member| first + member) {
             let at = self.visitors[visitor] as usize;
-            self.admit(simd, visitor, member, terms, kept)?;
-            let Shortlist { candidates, capacity, .. } = &self.refiner.lists[at];
-            if candidates.len() >= *capacity {
-                self.refiner.shorten(at, capacity / 2);
+            let list = &mut self.refiner.lists[at];
+            list.settle();
+            if list.candidates.len() >= list.capacity {
+                let most = list.capacity / 2;
+                self.refiner.shorten(at, most);
             }
             let limit = self.refiner.lists[at].limit;
-            self.tests[visitor] = self.tier.test(&self.coded.terms[visitor], limit, rounding);
+            self.slacks[visitor] = self.tier.slack(&self.coded.terms[visitor], limit, rounding);
         }
-        Ok(())
     }
-
-    #[inline(always)]
-    fn admit<S: Simd>(
-        &mut self,
-        simd: S,
-        visitor: usize,
-        member: usize,
-        terms: &Terms,
-        kept: u64,
-    ) -> Result<()> {
-        let tile = &self.refiner.tile;
-        let at = self.visitors[visitor] as usize;
-        let list = &mut self.refiner.lists[at];
-        let test = &self.tests[visitor];
-        let in_floats = matches!(self.tier, Tier::Floats(_));
-        let values =
-            each!(STRIPS, strip => test.values(simd, in_floats, terms, &self.sums[member], strip));
-        let ceiling = test.ceiling(terms);
-        let mut passing = 0;
-        for (strip, values) in values.iter().enumerate() {
-            passing |= values.simd_le(ceiling).to_bitmask() << (strip * STRIP);
-        }
-        passing &= kept;
-        while passing != 0 {
-            let strip = passing.trailing_zeros() as usize / STRIP % STRIPS;
-            let mut lanes = (passing >> (strip * STRIP)) as u16;
-            passing ^= u64::from(lanes) << (strip * STRIP);
-            let query = &self.coded.terms[visitor];
-            let bounds =
-                self.tier.bounds(query, terms, strip, values[strip], self.screen.coding.rounding());
-            let rows = &terms.rows.as_chunks::<STRIP>().0[strip];
-            lanes &= bounds.lower.simd_le(list.limit).to_bitmask() as u16;
-            if !tile.filter.is_open() {
-                for lane in ones(lanes) {
-                    let allowed =
-                        tile.filter.allows(tile.queries[at] as usize, tile.base + rows[lane]);
-                    lanes ^= u16::from(!allowed) << lane;
-                }
-            }
-            list.add(bounds.lower, bounds.upper, rows, lanes)?;
-        }
-        Ok(())
-    }
-}
-
-/// A bit for each test that some point of the block passes.
-#[inline(always)]
-fn queries_that_pass<S: Simd>(
-    simd: S,
-    in_floats: bool,
-    tests: &[Test],
-    sums: &[Sums],
-    terms: &Terms,
-) -> u64 {
-    let mut passing = 0;
-    for (test, sums) in tests.iter().zip(sums).rev() {
-        let [a, b, c, d] = each!(STRIPS, strip => test.values(simd, in_floats, terms, sums, strip));
-        let lowest = a.min(b).min(c.min(d));
-        passing = 2 * passing + u64::from(lowest.simd_le(test.ceiling(terms)).any_true());
-    }
-    passing
 }
 
 /// Each of `0..count` once, in an order that soon covers the range evenly.

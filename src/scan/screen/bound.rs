@@ -16,7 +16,9 @@
 //! |d^2 - estimate| <= 2 (e_x min(|q|, d) + e_q min(|x|, d) + e_x e_q)
 //! ```
 //!
-//! `d` is the tighter in structured data, and the lengths in data that is spread evenly.
+//! `d` is the tighter in structured data, and the lengths in data that is spread evenly. The limit
+//! stands in for it. For a point beyond the limit, the upper bound may then be too small, but with
+//! `(e_x + e_q)^2` added it is still not under the limit, and so lowers none.
 //!
 //! **Inner product.** The query is not centred, and the estimate is off by `q.dx + x'.dq`.
 //!
@@ -75,8 +77,10 @@ pub struct Terms {
     pub base: [f32; BLOCK],
     pub scale: [f32; BLOCK],
     pub error: [f32; BLOCK],
-    /// At least `|x|`. On a lattice, it is what the upper bound has to add.
+    /// At least `|x|`.
     pub length: [f32; BLOCK],
+    /// What the upper bound has to add for this point.
+    pub excess: [f32; BLOCK],
     pub rows: [u32; BLOCK],
     /// A bit for each lane that has a point.
     pub present: u64,
@@ -96,24 +100,29 @@ pub struct QueryTerms {
     pub excess: f32,
 }
 
-/// A quick test that every point within one query's limit passes:
+/// How far one query's estimates can be from the keys, for points within its limit:
 ///
 /// ```text
-/// base + gain * scale * sum <= height + per_error * error + per_length * min(length, reach)
+/// slack = constant + per_error * error(x) + per_length * min(length(x), reach)
 /// ```
 #[derive(Clone, Copy, Default)]
-pub struct Test {
+pub struct Slack {
     gain: f32,
+    offset: f32,
+    /// The limit, plus the constant, less the offset.
     height: f32,
+    constant: f32,
     per_error: f32,
     per_length: f32,
     reach: f32,
+    excess: f32,
 }
 
-/// On the keys of the points of a strip.
-pub struct Bounds<S: Simd> {
-    pub lower: f32x16<S>,
-    pub upper: f32x16<S>,
+/// If a key is within the limit, it is between these. If it is not, `upper` is not under the limit.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub lower: f32,
+    pub upper: f32,
 }
 
 #[inline(always)]
@@ -127,17 +136,10 @@ fn lesser(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
-impl Test {
-    /// The right-hand side, for the worst point of a block.
+impl Slack {
+    /// The estimates for the points of a strip, less the query's offset.
     #[inline(always)]
-    pub fn ceiling(&self, terms: &Terms) -> f32 {
-        let for_length = self.per_length * lesser(terms.largest_length, self.reach);
-        self.height + (self.per_error * terms.largest_error + for_length)
-    }
-
-    /// The left-hand side, for the points of a strip.
-    #[inline(always)]
-    pub fn values<S: Simd>(
+    pub fn estimates<S: Simd>(
         &self,
         simd: S,
         in_floats: bool,
@@ -152,6 +154,25 @@ impl Test {
             sums.to_float::<f32x16<S>>() * strip_of(simd, &terms.scale, strip)
         };
         scaled.mul_add(self.gain, strip_of(simd, &terms.base, strip))
+    }
+
+    /// No point of the block that is within the limit has an estimate above this.
+    #[inline(always)]
+    pub fn ceiling(&self, terms: &Terms) -> f32 {
+        self.height + self.for_point(terms.largest_error, terms.largest_length)
+    }
+
+    /// For the point in one lane of a block, from its estimate.
+    #[inline(always)]
+    pub fn bounds(&self, terms: &Terms, lane: usize, estimate: f32) -> Bounds {
+        let slack = self.constant + self.for_point(terms.error[lane], terms.length[lane]);
+        let key = estimate + self.offset;
+        Bounds { lower: key - slack, upper: key + (slack + (self.excess + terms.excess[lane])) }
+    }
+
+    #[inline(always)]
+    fn for_point(&self, error: f32, length: f32) -> f32 {
+        self.per_error * error + self.per_length * lesser(length, self.reach)
     }
 }
 
@@ -181,70 +202,35 @@ impl Tier {
         matches!(self, Self::Euclidean | Self::InnerProduct)
     }
 
-    /// The test for keys up to `limit`, which is at least 0 unless they are inner products.
+    /// The slack for keys up to `limit`, which is at least 0 unless they are inner products.
     #[inline(always)]
-    pub fn test(self, query: &QueryTerms, limit: f32, rounding: f32) -> Test {
-        let QueryTerms { offset, gain, error, length, .. } = *query;
-        let height = limit + limit.abs() * MARGIN - offset;
-        let test = Test { gain, height, ..Test::default() };
+    pub fn slack(self, query: &QueryTerms, limit: f32, rounding: f32) -> Slack {
+        let QueryTerms { offset, gain, error, length, excess } = *query;
+        let mut slack = Slack { gain, offset, excess, ..Slack::default() };
         match self {
             Self::Euclidean => {
-                let reach = limit.sqrt();
-                let per_error = 2.0 * (lesser(length, reach) + error);
-                Test { per_error, per_length: 2.0 * error, reach, ..test }
+                slack.reach = limit.sqrt();
+                slack.per_error = 2.0 * (lesser(length, slack.reach) + error);
+                slack.per_length = 2.0 * error;
             }
             Self::InnerProduct => {
-                let per_length = error + rounding * length;
-                Test { per_error: length + error, per_length, reach: f32::MAX, ..test }
+                slack.reach = f32::MAX;
+                slack.per_error = length + error;
+                slack.per_length = error + rounding * length;
             }
             Self::Manhattan | Self::Chebyshev => {
-                Test { height: height + error, per_error: 1.0, ..test }
+                slack.constant = error;
+                slack.per_error = 1.0;
             }
             Self::Floats(norm) => {
-                let radius = if norm == Norm::Euclidean { limit.sqrt() } else { limit };
-                Test { height: norm.scale().key(radius + error) * (1.0 + MARGIN), ..test }
+                let is_squared = norm == Norm::Euclidean;
+                slack.constant =
+                    if is_squared { 2.0 * error * (limit.sqrt() + error) } else { error };
+                slack.excess = 4.0 * rounding * (limit + slack.constant);
             }
         }
-    }
-
-    /// The bounds for a strip, from its [`Test::values`].
-    #[inline(always)]
-    pub fn bounds<S: Simd>(
-        self,
-        query: &QueryTerms,
-        terms: &Terms,
-        strip: usize,
-        values: f32x16<S>,
-        rounding: f32,
-    ) -> Bounds<S> {
-        let error = strip_of(values.simd, &terms.error, strip);
-        let length = strip_of(values.simd, &terms.length, strip);
-        let low = values + query.offset;
-        match self {
-            Self::Euclidean => {
-                let high = low + (length * length).mul_add(2.0 * rounding, query.excess);
-                // Solving the inequality for `d` shows that it is at most this.
-                let farthest = (error + query.error).mul_add(2.25, high.max(0.0).sqrt());
-                let for_point = error * (farthest.min(query.length) + query.error);
-                let slack = farthest.min(length).mul_add(query.error, for_point) * 2.0;
-                Bounds { lower: low - slack, upper: high + slack }
-            }
-            Self::InnerProduct => {
-                let for_query = length * (query.error + rounding * query.length);
-                let slack = error.mul_add(query.length + query.error, for_query);
-                Bounds { lower: low - slack, upper: low + (slack + query.excess) }
-            }
-            Self::Manhattan | Self::Chebyshev => {
-                let slack = error + query.error;
-                Bounds { lower: low - slack, upper: low + (slack + length + query.excess) }
-            }
-            Self::Floats(norm) => {
-                let distance = if norm == Norm::Euclidean { low.sqrt() } else { low };
-                let nearest = (distance * (1.0 - MARGIN) - query.error).max(0.0);
-                let farthest = distance.mul_add(1.0 + 4.0 * rounding, query.error);
-                Bounds { lower: norm.scale().key(nearest), upper: norm.scale().key(farthest) }
-            }
-        }
+        slack.height = limit + limit.abs() * MARGIN + slack.constant - offset;
+        slack
     }
 }
 

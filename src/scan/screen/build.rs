@@ -286,8 +286,15 @@ fn own_byte_range(stored: StoredRows, run: &Run) -> Result<Option<ByteRange>> {
     }
     let zero = sign_bits as u8;
     let extremes = run.map(bytes.chunks(tuning::BYTES_PER_TASK), |bytes| {
-        let widen = |[low, high]: [u8; 2], byte: &u8| [low.min(byte ^ zero), high.max(byte ^ zero)];
-        Ok(dispatch!(run.level, _simd => bytes.iter().fold([u8::MAX, 0], widen)))
+        Ok(dispatch!(run.level, _simd => {
+            let mut low = u8::MAX;
+            let mut high = u8::MIN;
+            for byte in bytes {
+                low = low.min(byte ^ zero);
+                high = high.max(byte ^ zero);
+            }
+            [low, high]
+        }))
     })?;
     Ok(Some(ByteRange {
         low: extremes.iter().map(|[low, _]| i32::from(*low)).min().unwrap_or(0),

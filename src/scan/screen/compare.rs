@@ -92,8 +92,9 @@ fn pack_eight<S: Simd>(
     for (part, square) in squares.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
         let words =
             each!(LANES, i => u8x32::load_array(simd, parts[i][part]).bitcast::<i32x8<S>>());
-        for (line, words) in square.iter_mut().zip(transpose(words)) {
-            (words ^ sign_bits).store_slice(&mut line[first..][..LANES]);
+        let words = transpose(words);
+        for at in 0..LANES {
+            (words[at] ^ sign_bits).store_slice(&mut square[at][first..][..LANES]);
         }
     }
     if rest.is_empty() {
@@ -101,7 +102,7 @@ fn pack_eight<S: Simd>(
     }
     let words =
         each!(LANES, i => first_bytes(simd, &rows[i][whole * BYTES..]).bitcast::<i32x8<S>>());
-    for (at, (line, words)) in rest.iter_mut().zip(transpose(words)).enumerate() {
+    for (at, (line, &words)) in rest.iter_mut().zip(&transpose(words)).enumerate() {
         // Bytes past the end of a row become 128, as they are in a query on a lattice.
         let inside = !u32::MAX.unbounded_shl(8 * (dim % BYTES - 4 * at) as u32) as i32;
         let padding = crate::base::simd::bytes::SIGN_BITS & !inside;

@@ -29,7 +29,7 @@ mod strip;
 #[cfg(test)]
 mod tests;
 
-pub use bound::{KeyScale, QueryTerms, Terms, Test, Tier};
+pub use bound::{Bounds, KeyScale, QueryTerms, Slack, Terms, Tier};
 pub use cells::{Cell, sort_into_lists};
 pub use compare::pack_rows;
 pub use gaps::Gaps;

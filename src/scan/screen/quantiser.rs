@@ -346,16 +346,23 @@ impl Quantiser {
             Tier::Manhattan => rounded.totals * -(1.0 + MARGIN),
             Tier::InnerProduct | Tier::Chebyshev | Tier::Floats(_) => zero,
         };
-        let length = if tier.is_scaled() { centred.lengths } else { rounded.excess() };
+        let excess = match tier {
+            Tier::Euclidean => {
+                let for_rounding = centred.lengths * centred.lengths * rounding(self.coding.dim);
+                rounded.errors.mul_add(rounded.errors, for_rounding) * 2.0
+            }
+            _ => rounded.excess(),
+        };
         let present = mask32x16::from_bitmask(simd, centred.lanes.into());
         let error = present.select(rounded.errors, zero);
-        let length = present.select(length, zero);
+        let length = present.select(centred.lengths, zero);
 
         let place = strip * STRIP..(strip + 1) * STRIP;
         present.select(base, zero + f32::INFINITY).store_slice(&mut terms.base[place.clone()]);
         present.select(rounded.scales, zero).store_slice(&mut terms.scale[place.clone()]);
         error.store_slice(&mut terms.error[place.clone()]);
-        length.store_slice(&mut terms.length[place]);
+        length.store_slice(&mut terms.length[place.clone()]);
+        excess.store_slice(&mut terms.excess[place]);
         if strip == 0 {
             terms.largest_error = 0.0;
             terms.largest_length = 0.0;
@@ -381,7 +388,7 @@ impl Quantiser {
             Tier::Euclidean => QueryTerms {
                 gain: -2.0 * scale,
                 offset: centred.sizes.keys[lane] * (1.0 - rounding) - TINY,
-                excess: 2.0 * (rounding * length * length + TINY),
+                excess: 2.0 * (rounding * length * length + terms.error * terms.error + TINY),
                 ..terms
             },
             Tier::InnerProduct => {

@@ -250,16 +250,20 @@ fn write_across<S: Simd>(points: [F64s<S>; LANES], columns: &mut [Line; LANES], 
         let (low, high) = points[i].split();
         low.narrow(high).bitcast()
     });
-    for (column, values) in columns.iter_mut().zip(transpose(narrowed)) {
-        values.store_slice(&mut column[first..][..LANES]);
+    let transposed = transpose(narrowed);
+    for column in 0..LANES {
+        transposed[column].store_slice(&mut columns[column][first..][..LANES]);
     }
 }
 
 #[inline(always)]
 fn mix_four<S: Simd>(simd: S, columns: &mut [Line], first: usize, step: usize) {
-    let [a, b, c, d] = each!(4, i => floats(simd, &columns[first + i * step]) * 0.5);
-    let mixed = [(a + b) + (c + d), (a - b) + (c - d), (a + b) - (c + d), (a - b) - (c - d)];
-    for (i, values) in mixed.into_iter().enumerate() {
-        columns[first + i * step] = line_of(values);
-    }
+    let a = floats(simd, &columns[first]) * 0.5;
+    let b = floats(simd, &columns[first + step]) * 0.5;
+    let c = floats(simd, &columns[first + 2 * step]) * 0.5;
+    let d = floats(simd, &columns[first + 3 * step]) * 0.5;
+    columns[first] = line_of((a + b) + (c + d));
+    columns[first + step] = line_of((a - b) + (c - d));
+    columns[first + 2 * step] = line_of((a + b) - (c + d));
+    columns[first + 3 * step] = line_of((a - b) - (c - d));
 }

@@ -86,16 +86,24 @@ fn check_tier(screen: &Screen, stored: StoredRows, tier: Tier, queries: &[f64]) 
                 points.read(terms.rows[lane] as usize, &mut point);
                 let key = true_key(screen, metric, &queries[at as usize * dim..][..dim], &point);
                 let slack = slack * (2.0 * key.abs().sqrt() + slack);
-                let test = tier.test(query, ((key + slack) as f32).next_up(), coding.rounding());
-                let [value, lower, upper] = dispatch!(coding.level, simd => {
-                    let values = test.values(simd, tier != coding.tier, &terms, sums, lane / STRIP);
-                    let bounds = tier.bounds(query, &terms, lane / STRIP, values, coding.rounding());
-                    [values, bounds.lower, bounds.upper].map(|vector| vector.to_array()[lane % STRIP])
-                });
-                let case = format!("{tier:?} at {}: {lower} {key} {upper}", coding.level.name());
-                assert!(value <= test.ceiling(&terms), "{case}");
-                assert!(f64::from(lower) <= key + slack + 1e-6 * key.abs(), "{case}");
-                assert!(f64::from(upper) >= key - slack - 1e-6 * key.abs(), "{case}");
+                // The limit is the key itself, or far above it, or under it.
+                let at_key = ((key + slack) as f32).next_up();
+                for limit in [at_key, 1e3 * at_key.abs(), at_key - 0.3 * at_key.abs(), 0.0] {
+                    let bound = tier.slack(query, limit, coding.rounding());
+                    let estimates = dispatch!(coding.level, simd => {
+                        bound.estimates(simd, tier != coding.tier, &terms, sums, lane / STRIP).to_array()
+                    });
+                    let estimate = estimates[lane % STRIP];
+                    let Bounds { lower, upper } = bound.bounds(&terms, lane, estimate);
+                    let case =
+                        format!("{tier:?} at {}: {lower} {key} {upper}", coding.level.name());
+                    let slack = slack + 1e-6 * key.abs();
+                    assert!(f64::from(upper) >= key.min(limit.into()) - slack, "{case}");
+                    if limit >= at_key {
+                        assert!(estimate <= bound.ceiling(&terms), "{case}");
+                        assert!(f64::from(lower) <= key + slack, "{case}");
+                    }
+                }
             }
         }
     }
