@@ -1,108 +1,112 @@
-//! Choosing between a tree and the scan, by counting a tree's work on samples of the data.
+//! Choosing between a tree and the scan.
 //!
-//! Nothing is timed, so the choice is repeatable.
+//! What decides it is how well a tree prunes, which depends on the data far more than on the
+//! number of columns. So a tree is built on a small sample, and the share of its points that a
+//! search measures goes into a model that was fitted to timings. Nothing is timed here, so the
+//! choice is repeatable.
 
 use std::sync::Mutex;
 
 use super::kinds::TreeSearch;
-use super::{Algorithm, Batch, Index, IndexOptions, Request};
+use super::{Algorithm, Batch, Index, IndexOptions, Request, SegmentKind};
 use crate::Result;
-use crate::base::points::{Float, Points, Store, any_type, spread};
+use crate::base::points::{Points, spread};
 use crate::base::pool::{Run, lock};
-use crate::metric::{Family, Metric, MetricKind};
+use crate::metric::{Family, Metric, Norm};
 use crate::query::{self, PerQuery};
 use crate::tree::Trail;
-
-const PROBES: usize = 24;
+use crate::tuning::auto as tuning;
 
 impl Algorithm {
     /// The kind of index that should find about `k` neighbours among `points` soonest.
     pub fn fastest(points: Points, metric: &Metric, k: usize, run: &Run) -> Self {
-        let (len, dim) = (points.len(), metric.embedded_dim());
-        let tree = match metric.kind().family() {
-            // A callable need not be a true metric.
-            _ if matches!(metric.kind(), MetricKind::Callable(_)) => return Self::Scan,
-            Family::Unstructured => return Self::Scan,
-            Family::Triangle => Self::BallTree,
-            Family::Minkowski | Family::Embedded => Self::KdTree,
-        };
-        if tree == Self::KdTree && (dim <= 4 || len <= 512 && dim <= 16) {
-            return tree;
+        // No tree prunes bits as cheaply as they are scanned. The first rows tell well enough.
+        let first_rows = points.slice(0..points.len().min(points.rows_per_task()));
+        if SegmentKind::Bits.holds(first_rows, metric, run).unwrap_or(true) {
+            return Self::Scan;
         }
-        // A bad row is left for the build, which knows its number.
-        let probed = probe(points, (metric, tree), k, &Run::new(run.threads).at_level(run.level));
-        let Ok(Some(Work { measured, growth })) = probed else { return Self::Scan };
-        let (len, dim) = (len as f64, dim as f64);
-        // Nanoseconds for a query, fitted to the timings of `benchmarks/studies.py`.
-        let (in_tree, in_scan) = match tree {
-            Self::KdTree => {
-                // Work that grows with the points is that of whole clusters. The queries of a
-                // packet share it, and the scan too leaves out the other clusters.
-                let scanned = if growth > 0.9 { measured.max(len / 64.0) } else { len };
-                let in_scan =
-                    3000.0 + (150.0 + 4.0 * dim) * k as f64 + scanned * (dim + 40.0) / 330.0;
-                (measured * (dim + 2.0) * (0.27 - 0.2 * growth), in_scan)
-            }
-            _ => (3.0 * measured, len),
+        // The probe may meet a bad row. That is left for the build, which knows its number.
+        let probe = Run::new(1).at_level(run.level);
+        let choice = match metric.family() {
+            // A callable need not be a true metric.
+            Family::Triangle if metric.is_callable() => Ok(Self::Scan),
+            Family::Triangle => ball_tree_or_scan(points, metric, &probe),
+            Family::Minkowski | Family::Embedded => kd_tree_or_scan(points, metric, k, &probe),
+            Family::Unstructured => Ok(Self::Scan),
         };
-        if in_tree < in_scan { tree } else { Self::Scan }
+        choice.unwrap_or(Self::Scan)
+    }
+
+    /// The inputs of the model, in the order of its weights.
+    pub fn features(
+        points: Points,
+        metric: &Metric,
+        k: usize,
+        run: &Run,
+    ) -> Result<[f64; tuning::WEIGHTS.len()]> {
+        let share = libm::log(measured_share(points, metric, Algorithm::KdTree, run)?);
+        // The model says little beyond the sizes that it was fitted to.
+        let len = libm::log(points.len().clamp(1_000, 4_000_000) as f64 / 30_000.0);
+        let dim = libm::log(metric.embedded_dim() as f64 / 16.0);
+        let k = libm::log(k.min(100) as f64 / 5.0);
+        let is_manhattan = metric.space().is_some_and(|space| space.norm == Norm::Manhattan);
+        let moves = metric.moves_points();
+        Ok([
+            1.0,
+            share,
+            len,
+            dim,
+            k,
+            share * share,
+            share * len,
+            share * dim,
+            dim * dim,
+            is_manhattan.into(),
+            moves.into(),
+        ])
     }
 }
 
-/// What a tree on all the points would do for a query.
-struct Work {
-    /// How many points it would measure.
-    measured: f64,
-    /// The power of the number of points with which that grows, from 0 to 1.
-    growth: f64,
+fn kd_tree_or_scan(points: Points, metric: &Metric, k: usize, run: &Run) -> Result<Algorithm> {
+    let dim = metric.embedded_dim();
+    if tuning::always_suits_a_tree(points.len(), dim) {
+        return Ok(Algorithm::KdTree);
+    }
+    if !tuning::is_worth_probing(points.len(), dim) {
+        return Ok(Algorithm::Scan);
+    }
+    let features = Algorithm::features(points, metric, k, run)?;
+    let terms = features.iter().zip(tuning::WEIGHTS).map(|(feature, weight)| feature * weight);
+    let log_tree_over_scan = terms.sum::<f64>() + tuning::log_advantage_of_scan(run.level);
+    Ok(if log_tree_over_scan < 0.0 { Algorithm::KdTree } else { Algorithm::Scan })
 }
 
-/// Estimates the work from how it grows between two samples. `None` if they give no hope.
-fn probe(
-    points: Points,
-    (metric, kind): (&Metric, Algorithm),
-    k: usize,
-    run: &Run,
-) -> Result<Option<Work>> {
+fn ball_tree_or_scan(points: Points, metric: &Metric, run: &Run) -> Result<Algorithm> {
+    let prunes = points.len() >= 4 * tuning::SMALLEST_SAMPLE
+        && measured_share(points, metric, Algorithm::BallTree, run)? < tuning::BALL_TREE_SHARE;
+    Ok(if prunes { Algorithm::BallTree } else { Algorithm::Scan })
+}
+
+/// The share of the points of a sample that a tree measures to find a query's nearest.
+fn measured_share(points: Points, metric: &Metric, algorithm: Algorithm, run: &Run) -> Result<f64> {
     let len = points.len();
-    if len < 256 {
-        return Ok(None);
-    }
-    let queries = sample(points, spread(len, PROBES).map(|row| len - 1 - row));
-    let measure = |size: usize| -> Result<f64> {
-        let index = Index::build(
-            sample(points, spread(len, size)).points(points.dim),
-            None,
-            metric.clone(),
-            IndexOptions::of(kind),
-            run,
-        )?;
-        let trail = Mutex::new(Trail::default());
-        let batch = Batch::new(&index, Request::of(queries.points(points.dim)), run)?;
-        let search = TreeSearch { trail: Some(&trail), ..TreeSearch::new(&batch) };
-        query::nearest(&search, (k + 1).min(size), PerQuery::UNBOUNDED, run)?;
-        Ok(lock(&trail).points as f64 / PROBES as f64)
-    };
-    let large = (len / 16).max(1024).max((1 << 16) / points.dim).min(len).min(1 << 15);
-    let small = large / 4;
-    let in_small = measure(small)?;
-    if small >= 1024 && in_small > 0.9 * small as f64 {
-        return Ok(None);
-    }
-    // With so few columns a tree keeps up with the scan however its work grows from here.
-    if points.dim <= 16 && in_small < small as f64 / 5.0 {
-        return Ok(Some(Work { measured: in_small, growth: 0.0 }));
-    }
-    let in_large = measure(large)?;
-    let growth = ((in_large / in_small).ln() / (large as f64 / small as f64).ln()).clamp(0.0, 1.0);
-    // The exponent falls as the points come to fill their space.
-    let measured = in_large * (len as f64 / large as f64).powf(growth * growth.sqrt());
-    Ok(Some(Work { measured, growth }))
-}
+    let size = tuning::sample_size(len, points.dim);
+    let rows: Vec<u32> = spread(len, size).map(|row| row as u32).collect();
+    let sample = points.select(&rows, run)?;
+    let options =
+        IndexOptions { leaf_size: Some(tuning::LEAF_SIZE), ..IndexOptions::of(algorithm) };
+    let index = Index::build(sample.points(points.dim), None, metric.clone(), options, run)?;
 
-fn sample(points: Points, rows: impl Iterator<Item = usize>) -> Store {
-    any_type!(points.values, values => {
-        let sample: Vec<_> = rows.flat_map(|row| &values[row * points.dim..][..points.dim]).copied().collect();
-        Float::store(sample.into())
-    })
+    // The queries are points of the sample, each of which finds itself first.
+    let rows: Vec<u32> = spread(size, tuning::QUERIES.min(size)).map(|at| rows[at]).collect();
+    let queries = points.select(&rows, run)?;
+    let batch = Batch::new(&index, Request::of(queries.points(points.dim)), run)?;
+    if !matches!(index.kind, SegmentKind::Tree(_)) {
+        return Ok(1.0);
+    }
+    let trail = Mutex::new(Trail::default());
+    let search = TreeSearch { trail: Some(&trail), ..TreeSearch::new(&batch) };
+    query::nearest(&search, size.min(2), PerQuery::UNBOUNDED, run)?;
+    let measured = lock(&trail).points.max(1);
+    Ok(measured as f64 / (rows.len() * size) as f64)
 }

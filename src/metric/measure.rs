@@ -12,7 +12,7 @@ use crate::base::points::{Points, Scalar, ScalarType, Scalars, any_type};
 use crate::base::pool::Run;
 use crate::base::simd::{
     F64s, LANES, Level, Select, Simd, SimdBase, SimdFloat, SimdIntWiden, SimdWiden, bits, dispatch,
-    each, first_lanes, i16x16, i32x8, mask, one_by_one, outlined,
+    each, first_lanes, i16x16, i32x8, mask, one_by_one, ones, outlined, prefetch_all,
 };
 
 /// The number of integers that are compared at once.
@@ -99,6 +99,26 @@ fn small_integers(point: &[f64]) -> Vec<[i16; INTEGERS]> {
     integers
 }
 
+/// Up to [`LANES`] rows that are measured together.
+#[derive(Clone, Copy)]
+struct Batch {
+    rows: [usize; LANES],
+    wanted: u8,
+    /// A guess that most are within 60 degrees of the query, which is quicker if it is right.
+    expects_near: bool,
+}
+
+impl Batch {
+    #[inline(always)]
+    fn of(rows: &[u32], wanted: u8, expects_near: bool) -> Self {
+        Self {
+            rows: each!(LANES, lane => rows[lane.min(rows.len() - 1)] as usize),
+            wanted,
+            expects_near,
+        }
+    }
+}
+
 impl StoredRows<'_> {
     /// Writes the distance to each of `rows`. `point` is working memory.
     pub(crate) fn measure(
@@ -116,12 +136,17 @@ impl StoredRows<'_> {
             }
         };
         fetch_next();
+        let mut expects_near = true;
         dispatch!(run.level, simd => for (rows, distances) in rows.chunks(LANES).zip(distances) {
             fetch_next();
             let measured = match self.between_integers(simd, &query.integers, rows) {
                 Some(measured) => measured,
-                None => self.distances(simd, &query.point, rows, first_lanes(rows.len()), point, run),
+                None => {
+                    let batch = Batch::of(rows, first_lanes(rows.len()), expects_near);
+                    self.to_batch(simd, &query.point, batch, point, run)
+                }
             };
+            expects_near = 2 * bits(measured.simd_lt(0.5)).count_ones() as usize > LANES;
             *distances = measured.to_array();
         });
     }
@@ -137,10 +162,22 @@ impl StoredRows<'_> {
         point: &mut Padded,
         run: &Run,
     ) -> F64s<S> {
+        self.to_batch(simd, query, Batch::of(rows, wanted, true), point, run)
+    }
+
+    #[inline(always)]
+    fn to_batch<S: Simd>(
+        &self,
+        simd: S,
+        query: &Padded,
+        batch: Batch,
+        point: &mut Padded,
+        run: &Run,
+    ) -> F64s<S> {
         let Self { metric, points, .. } = *self;
+        let Batch { rows, wanted, expects_near } = batch;
         outlined!(simd, {
-            let rows = each!(LANES, lane => rows[lane.min(rows.len() - 1)] as usize);
-            let (distances, done) = self.in_place(simd, query, rows, wanted);
+            let (distances, done) = self.in_place(simd, query, rows, wanted, expects_near);
             one_by_one(
                 distances,
                 wanted & !done,
@@ -162,6 +199,7 @@ impl StoredRows<'_> {
         query: &Padded,
         rows: [usize; LANES],
         wanted: u8,
+        expects_near: bool,
     ) -> (F64s<S>, u8) {
         let Self { metric, points, lengths } = *self;
         if let Some(sphere) = metric.sphere() {
@@ -173,7 +211,7 @@ impl StoredRows<'_> {
             let lengths = F64s::load_array(simd, each!(LANES, lane => lengths[rows[lane]]));
             let done = wanted & bits(lengths.simd_gt(0.0));
             let distances = any_type!(points.values, values => {
-                outlined!(simd, angles(simd, query, Rows::new(values, points.dim, rows), lengths, done))
+                outlined!(simd, angles(simd, query, Rows::new(values, points.dim, rows), lengths, done, expects_near))
             });
             return (distances, done);
         }
@@ -325,9 +363,50 @@ impl<'a, T: Scalar> Rows<'a, T> {
         }
         term.norm().join_lanes_of_each(each!(LANES, lane => sums[lane / TOGETHER][lane % TOGETHER]))
     }
+
+    /// As [`Rows::fold`], with each row divided by its length.
+    #[inline(always)]
+    fn fold_unit<S: Simd>(
+        &self,
+        simd: S,
+        term: Term,
+        query: &[f64],
+        lengths: F64s<S>,
+        wanted: u8,
+    ) -> F64s<S> {
+        let zero = F64s::splat(simd, 0.0);
+        let (query, query_rest) = query.as_chunks::<LANES>().0.split_at(self.dim / LANES);
+        let inverses = (zero + 1.0) / lengths;
+        let mut sums = [zero; LANES];
+        for lane in ones(wanted).map(|lane| lane % LANES) {
+            let divisor = Divisor { value: zero + lengths[lane], inverse: zero + inverses[lane] };
+            let upcoming = self.vectors((lane + 1).min(LANES - 1));
+            let mut sum = zero;
+            for ((&query, point), upcoming) in query.iter().zip(self.vectors(lane)).zip(upcoming) {
+                prefetch_all(&upcoming[..1]);
+                sum = term.add(
+                    sum,
+                    F64s::load_array(simd, query),
+                    divisor.divide::<T>(T::load(simd, point)),
+                );
+            }
+            if let Some(&query) = query_rest.first() {
+                sum = term.add(
+                    sum,
+                    F64s::load_array(simd, query),
+                    divisor.divide::<T>(self.rest(simd, lane)),
+                );
+            }
+            sums[lane] = sum;
+        }
+        term.norm().join_lanes_of_each(sums)
+    }
 }
 
 /// The cosine distances from a unit query to the `wanted` rows, whose `lengths` are known.
+///
+/// The reference goes by the chord where the product is over a half, and by the product elsewhere.
+/// Near the query, each row is first tried by the chord, which then shows that it was the one.
 #[inline(always)]
 fn angles<S: Simd, T: Scalar>(
     simd: S,
@@ -335,45 +414,27 @@ fn angles<S: Simd, T: Scalar>(
     rows: Rows<T>,
     lengths: F64s<S>,
     wanted: u8,
+    expects_near: bool,
 ) -> F64s<S> {
-    let zero = F64s::splat(simd, 0.0);
-    let (query, query_rest) = query.as_chunks::<LANES>().0.split_at(rows.dim / LANES);
-    let inverses = (zero + 1.0) / lengths;
-    let mut dots = [zero; LANES];
-    let mut chords = [zero; LANES];
-    for lane in crate::base::simd::ones(wanted).map(|lane| lane % LANES) {
-        let divisor = Divisor { value: zero + lengths[lane], inverse: zero + inverses[lane] };
-        let upcoming = rows.vectors((lane + 1).min(LANES - 1));
-        let mut sums = [zero; 2];
-        for ((&query, point), upcoming) in query.iter().zip(rows.vectors(lane)).zip(upcoming) {
-            crate::base::simd::prefetch_all(&upcoming[..1]);
-            sums = add_angle(
-                sums,
-                F64s::load_array(simd, query),
-                divisor.divide::<T>(T::load(simd, point)),
-            );
-        }
-        if let Some(&query) = query_rest.first() {
-            sums = add_angle(
-                sums,
-                F64s::load_array(simd, query),
-                divisor.divide::<T>(rows.rest(simd, lane)),
-            );
-        }
-        [dots[lane], chords[lane]] = sums;
+    /// The squared chord is 2 less twice the product, to far better than this is short of 1.
+    const SURELY_NEAR: f64 = 0.999;
+    let chord = Term::Gap(Norm::Euclidean);
+    let mut chords = F64s::splat(simd, 0.0);
+    let mut dots = F64s::splat(simd, 1.0);
+    let mut need_dots = wanted;
+    if expects_near {
+        chords = rows.fold_unit(simd, chord, query, lengths, wanted);
+        need_dots &= !bits(chords.simd_lt(SURELY_NEAR));
     }
-    let dots = Norm::Manhattan.join_lanes_of_each(dots);
-    let chords = Norm::Manhattan.join_lanes_of_each(chords);
+    if need_dots != 0 {
+        let products = rows.fold_unit(simd, Term::Product, query, lengths, need_dots);
+        dots = mask(simd, need_dots).select(products, dots);
+    }
+    let need_chords = wanted & bits(dots.simd_gt(0.5));
+    if !expects_near && need_chords != 0 {
+        chords = rows.fold_unit(simd, chord, query, lengths, need_chords);
+    }
     F64s::load_array(simd, each!(LANES, lane => angular_distance(dots[lane], chords[lane])))
-}
-
-#[inline(always)]
-fn add_angle<S: Simd>(
-    [dots, chords]: [F64s<S>; 2],
-    query: F64s<S>,
-    point: F64s<S>,
-) -> [F64s<S>; 2] {
-    [dots + query * point, chords + (query - point) * (query - point)]
 }
 
 /// A number and its rounded inverse.

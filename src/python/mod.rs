@@ -21,6 +21,7 @@
 mod arguments;
 mod arrays;
 mod attributes;
+mod auto;
 mod build;
 mod call;
 mod callable;

@@ -2,6 +2,7 @@
 //!
 //! None of them can change an answer, only the time and the memory that it takes.
 
+pub mod auto;
 pub mod bits;
 pub mod calls;
 pub mod cluster;
