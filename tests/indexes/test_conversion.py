@@ -113,6 +113,18 @@ def test_a_missing_value_does_not_hide_a_rounded_integer(column):
         KDTree(column.to_frame(), metric="nan_euclidean")
 
 
+@pytest.mark.skipif(not hasattr(pl, "Int128"), reason="came after polars 1.0")
+def test_integers_of_128_bits():
+    assert KDTree(pl.DataFrame({"a": pl.Series([2**100], dtype=pl.Int128)})).data.item() == 2**100
+    with pytest.raises(ValueError, match=r"column 'a' .* cannot hold"):
+        KDTree(pl.DataFrame({"a": pl.Series([2**100 + 1], dtype=pl.Int128)}))
+
+
+def test_a_frame_that_is_not_yet_computed_is_refused_by_its_type():
+    with pytest.raises(TypeError, match="not a LazyFrame"):
+        KDTree(pl.DataFrame(X).lazy())
+
+
 def test_large_integers_that_float64_holds_are_taken():
     points = [[BIG], [BIG + 1024], [-(2**63)]]
     assert KDTree(np.array(points)).data.tolist() == KDTree(points).data.tolist() == points

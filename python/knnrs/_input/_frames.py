@@ -15,6 +15,11 @@ from ._arrays import may_be_rounded
 from ._numbers import storage_type, to_numbers
 from ._source import Source
 
+_FLOAT_NAMES = {"float16", "float32", "float64"}
+_INTEGER_NAMES = {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
+_BOOLEAN_NAMES = {"bool", "boolean"}
+_NOT_IN_NUMPY = (nw.Int128, nw.UInt128)
+
 
 def wrap(value: Any) -> nw.DataFrame[Any] | nw.Series[Any] | None:
     """Return narwhals' view of a frame or a series, or None for anything else."""
@@ -39,39 +44,41 @@ def read_series(value: Any) -> NDArray[Any] | None:
 
 def read_numbers(value: Any, source: Source) -> NDArray[Any] | None:
     """Return a frame or a series as real numbers, or None for anything else."""
+    if (matrix := _at_once(value, source)) is not None:
+        return matrix
     wrapped = wrap(value)
-    if wrapped is None:
-        return None
     if isinstance(wrapped, nw.Series):
         return _column(wrapped, source._replace(column=wrapped.name or None))
-    matrix = _at_once(wrapped, source)
-    return _by_columns(wrapped, source) if matrix is None else matrix
+    return None if wrapped is None else _by_columns(wrapped, source)
 
 
-def _at_once(frame: nw.DataFrame[Any], source: Source) -> NDArray[Any] | None:
-    """Return a frame of plain numbers as a matrix, unless a column needs a closer look."""
-    dtypes = set(frame.schema.dtypes())
-    if not dtypes:
-        return np.empty(frame.shape)
-    has_integers = any(dtype.is_integer() for dtype in dtypes)
-    all_numbers = all(dtype.is_integer() or dtype.is_float() for dtype in dtypes)
-    if not all_numbers and dtypes != {nw.Boolean}:
+def _at_once(frame: Any, source: Source) -> NDArray[Any] | None:
+    """Return a frame of plain numbers as a matrix, unless a column needs a closer look.
+
+    It goes by the names of the frame's own types, since translating the type of each column takes
+    far longer than a search for one row does.
+    """
+    if len(getattr(frame, "shape", ())) != 2 or not hasattr(frame, "dtypes"):
         return None
-    matrix = frame.to_numpy()
+    names = {str(dtype).lower() for dtype in set(frame.dtypes)}
+    if not (names <= _FLOAT_NAMES | _INTEGER_NAMES or names <= _BOOLEAN_NAMES):
+        return None
+    matrix = np.asarray(frame)
     if matrix.dtype.kind not in "biuf" or _has_unwanted_nan(matrix, source):
         return None
-    if has_integers and may_be_rounded(matrix.astype(storage_type(matrix.dtype), copy=False)):
-        return None
+    if names & _INTEGER_NAMES:
+        matrix = matrix.astype(storage_type(matrix.dtype), copy=False)
+        return None if may_be_rounded(matrix) else matrix
     return matrix
 
 
 def _by_columns(frame: nw.DataFrame[Any], source: Source) -> NDArray[Any]:
     """A column of vectors gives a column for each of their coordinates."""
     columns = []
-    for name, series in zip(frame.columns, frame.iter_columns(), strict=True):
-        values = _column(series, source._replace(column=name))
+    for name in frame.columns:
+        values = _column(frame.get_column(name), source._replace(column=name))
         columns.append(values.astype(storage_type(values.dtype), copy=False))
-    return np.column_stack(columns)
+    return np.column_stack(columns) if columns else np.empty(frame.shape)
 
 
 def _column(series: nw.Series[Any], source: Source) -> NDArray[Any]:
@@ -82,12 +89,18 @@ def _column(series: nw.Series[Any], source: Source) -> NDArray[Any]:
 
 
 def _values(series: nw.Series[Any]) -> NDArray[Any]:
+    if series.dtype in _NOT_IN_NUMPY:
+        return _objects(series)
     values = series.to_numpy()
     # Text in a frame may be numbers, which only objects are read as. And integers come as floats
     # if one of them is missing.
     if values.dtype.kind == "U" or (not series.dtype.is_float() and may_be_rounded(values)):
-        return np.array(series.to_list(), dtype=object)
+        return _objects(series)
     return values
+
+
+def _objects(series: nw.Series[Any]) -> NDArray[np.object_]:
+    return np.array(series.to_list(), dtype=object)
 
 
 def _has_unwanted_nan(values: NDArray[Any], source: Source) -> bool:

@@ -1,6 +1,7 @@
 """Checking that an array holds real numbers, and choosing the type to keep them in."""
 
 import datetime
+import numbers
 from typing import Any
 
 import numpy as np
@@ -68,8 +69,9 @@ def _from_objects(objects: NDArray[Any], source: Source) -> NDArray[Any]:
             raise source.not_numbers("dates or durations")
         if issubclass(kind, complex | np.complexfloating):
             raise _complex_data(source)
-    if missing_kinds and objects.ndim == 0:
-        raise TypeError(f"{source} must hold real numbers, not {objects.item()}")
+    if objects.ndim == 0 and not isinstance(objects.item(), numbers.Number):
+        found = type(objects.item()).__name__
+        raise TypeError(f"{source} must be an array or a data frame of numbers, not a {found}")
     if missing_kinds:
         items = (np.nan if type(item) in missing_kinds else item for item in objects.flat)
         objects = np.fromiter(items, object, objects.size).reshape(objects.shape)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import PLAIN_TYPES, laid_out, to_array
+from ._arrays import LARGE_INTEGER, PLAIN_TYPES, laid_out, to_array
 from ._numbers import storage_type, to_numbers
 from ._source import Source
 
@@ -29,6 +29,8 @@ def as_points(X: Any, name: str = "X", allow_nan: bool = False) -> NDArray[Any]:
         Aligned and in C order. float64, float32, float16, bfloat16, int8, uint8 and bool stay as
         they are. Other types become float32 if that holds them, and otherwise float64.
     """
+    if _is_one_plain_point(X):
+        return np.array(X, np.float64)
     values = _numbers(X, Source(name, True, allow_nan))
     return laid_out(values, storage_type(values.dtype))
 
@@ -45,6 +47,17 @@ def column_names(X: Any) -> list[Any] | None:
     from . import _frames
 
     return _frames.column_names(X)
+
+
+def _is_one_plain_point(X: Any) -> bool:
+    """Whether this is ``[x, y]`` or ``[[x, y]]``, whose full check would outlast its search."""
+    point = X[0] if type(X) is list and len(X) == 1 else X
+    if type(point) not in (list, tuple):
+        return False
+    kinds = set(map(type, point))
+    if kinds == {float}:
+        return True
+    return kinds <= {int, float} and max(map(abs, point), default=0) < LARGE_INTEGER
 
 
 def _numbers(value: Any, source: Source) -> NDArray[Any]:
