@@ -69,9 +69,9 @@ class Case:
 
 
 def timed(rows: Array) -> Case:
-    """The cost of a build and of 20 sqrt(n) queries, which is as many as people tend to have."""
+    """The cost of a build and of 10 sqrt(n) queries, which is as many as people tend to have."""
     rows = np.ascontiguousarray(inputs.some_rows(rows, len(rows)), inputs.rng.choice(["f4", "f8"]))
-    expected = int(20 * np.sqrt(len(rows)))
+    expected = int(10 * np.sqrt(len(rows)))
     count = min(expected, MOST_TIMED_QUERIES, len(rows) // 3)
     queries, points = rows[:count], rows[count:]
     k = int(inputs.rng.choice([1, 2, 5, 10, 30, 100]))

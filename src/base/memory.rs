@@ -6,8 +6,10 @@
 
 use std::fs::File;
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::Mmap;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
@@ -28,7 +30,7 @@ pub fn zeroed<T: Plain>(len: usize) -> Result<Vec<T>> {
     }
     match T::new_vec_zeroed(len) {
         Ok(mut values) if headroom::secure() => {
-            prefer_huge_pages(values.as_mut_bytes());
+            prefer_huge_pages(&mut values);
             Ok(values)
         }
         _ => Err(out_of_memory::<T>(len)),
@@ -54,6 +56,49 @@ pub fn collect<T>(len: usize, values: impl Iterator<Item = T>) -> Result<Vec<T>>
 }
 
 #[cold]
+/// A copy of `values`, made by `copy_all` a part at a time, on any threads.
+///
+/// Unlike [`zeroed`], this does not first clear memory that is being used again, which one thread
+/// takes as long over as all take to copy.
+#[expect(unsafe_code)]
+pub fn copy<T: Plain>(
+    values: &[T],
+    copy_all: impl FnOnce(Uncopied<T>) -> Result<()>,
+) -> Result<Vec<T>> {
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(values.len()).map_err(|_| out_of_memory::<T>(values.len()))?;
+    let to = &mut copy.spare_capacity_mut()[..values.len()];
+    prefer_huge_pages(to);
+    let copied = AtomicUsize::new(0);
+    copy_all(Uncopied { from: values, to, copied: &copied })?;
+    assert_eq!(copied.into_inner(), values.len(), "every part is copied");
+    // SAFETY: parts do not overlap and each is copied at most once, so all values are written.
+    unsafe { copy.set_len(values.len()) };
+    Ok(copy)
+}
+
+/// A part of a [`copy`] that is still to be made.
+pub struct Uncopied<'a, T> {
+    from: &'a [T],
+    to: &'a mut [MaybeUninit<T>],
+    copied: &'a AtomicUsize,
+}
+
+impl<T: Plain> Uncopied<'_, T> {
+    /// Parts of `len` values each.
+    pub fn split(self, len: usize) -> impl ExactSizeIterator<Item = Self> {
+        let Self { from, to, copied } = self;
+        from.chunks(len).zip(to.chunks_mut(len)).map(move |(from, to)| Self { from, to, copied })
+    }
+
+    pub fn copy(self) {
+        for (to, &from) in self.to.iter_mut().zip(self.from) {
+            to.write(from);
+        }
+        self.copied.fetch_add(self.from.len(), Relaxed);
+    }
+}
+
 fn out_of_memory<T>(len: usize) -> Error {
     Error::OutOfMemory(len as u128 * size_of::<T>() as u128)
 }
@@ -61,17 +106,19 @@ fn out_of_memory<T>(len: usize) -> Error {
 /// Touching fresh memory a small page at a time can cost more than the search that fills it.
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code)]
-fn prefer_huge_pages(bytes: &mut [u8]) {
+fn prefer_huge_pages<T>(values: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;
-    let skipped = bytes.as_ptr().align_offset(HUGE_PAGE);
-    if let Some(aligned) = bytes.get_mut(skipped..).filter(|rest| rest.len() >= HUGE_PAGE) {
+    let start = values.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let len = size_of_val(values).saturating_sub(skipped);
+    if len >= HUGE_PAGE {
         // SAFETY: the range is ours, and this advice changes neither its contents nor its access.
-        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), aligned.len(), libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(start.wrapping_add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages(_: &mut [u8]) {}
+fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 /// Views an array as atomics of the same size, so that threads can fill scattered parts of it.
 pub fn shared<T: Plain, A: FromBytes + IntoBytes + KnownLayout>(values: &mut [T]) -> &[A] {

@@ -10,6 +10,7 @@ use crate::Result;
 use crate::base::memory;
 use crate::base::points::{Points, Scalar, ScalarType, Scalars, any_type};
 use crate::base::pool::Run;
+use crate::base::simd::math::low_bits_of;
 use crate::base::simd::{
     F64s, LANES, Level, Select, Simd, SimdBase, SimdFloat, SimdIntWiden, SimdWiden, bits, dispatch,
     each, first_lanes, i16x16, i32x8, mask, one_by_one, ones, outlined, prefetch_all,
@@ -54,23 +55,28 @@ impl Metric {
         Ok(lengths)
     }
 
+    /// Makes `queries` these rows of `points`, in the memory that it has.
     pub(crate) fn prepare_queries(
         &self,
         points: Points,
         rows: &[u32],
         level: Level,
-    ) -> Result<Vec<PreparedQuery>> {
+        queries: &mut Vec<PreparedQuery>,
+    ) {
         /// With more columns, a sum of squared gaps between bytes could overflow a lane.
         const MOST_COLUMNS: usize = 1 << 15;
         let takes_integers = self.exact_scale(false).is_some() && self.dim <= MOST_COLUMNS;
-        let mut queries = Vec::new();
-        dispatch!(level, simd => for &row in rows {
-            let mut point = Padded::new(self.dim);
-            self.prepare(simd, points, row as usize, &mut point);
-            let integers = if takes_integers { small_integers(&point) } else { Vec::new() };
-            queries.push(PreparedQuery { point, integers });
+        queries.resize_with(rows.len(), || PreparedQuery {
+            point: Padded::new(self.dim),
+            integers: Vec::new(),
         });
-        Ok(queries)
+        dispatch!(level, simd => for (query, &row) in queries.iter_mut().zip(rows) {
+            self.prepare(simd, points, row as usize, &mut query.point);
+            query.integers.clear();
+            if takes_integers {
+                query.find_integers();
+            }
+        });
     }
 
     /// Whether a prepared point is a zero vector, under a metric to which that has no direction.
@@ -85,18 +91,20 @@ impl Metric {
     }
 }
 
-/// See [`PreparedQuery::integers`].
-#[inline(always)]
-fn small_integers(point: &[f64]) -> Vec<[i16; INTEGERS]> {
-    let is_small = |value: f64| f64::from((value as i16).clamp(-128, 255)) == value;
-    if !point.iter().all(|&value| is_small(value)) {
-        return Vec::new();
+impl PreparedQuery {
+    #[inline(always)]
+    fn find_integers(&mut self) {
+        let is_small = |value: f64| value.clamp(-128.0, 255.0).round_ties_even() == value;
+        let are_small =
+            |values: &[f64]| values.iter().fold(true, |all, &value| all & is_small(value));
+        if !self.point.chunks(4 * LANES).all(are_small) {
+            return;
+        }
+        self.integers.resize(self.point.len().div_ceil(INTEGERS), [0; INTEGERS]);
+        for (integer, &value) in self.integers.as_flattened_mut().iter_mut().zip(&*self.point) {
+            *integer = low_bits_of(value) as i16;
+        }
     }
-    let mut integers = vec![[0; INTEGERS]; point.len().div_ceil(INTEGERS)];
-    for (integer, &value) in integers.as_flattened_mut().iter_mut().zip(point) {
-        *integer = value as i16;
-    }
-    integers
 }
 
 /// Up to [`LANES`] rows that are measured together.

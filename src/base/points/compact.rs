@@ -12,6 +12,7 @@ use crate::Result;
 use crate::base::memory;
 use crate::base::pool::Run;
 use crate::base::simd::dispatch;
+use crate::base::simd::math::ROUNDER;
 use crate::tuning::scan::{ROWS_TO_TRY_BYTES, rows_to_fill};
 
 impl Points<'_> {
@@ -57,8 +58,6 @@ impl Points<'_> {
 /// Fills `bytes` from the start of `values`, and says whether they stand for the same bits.
 #[inline(always)]
 fn write_bytes<T: Scalar>(values: &[T], lowest: f64, bytes: &mut [u8]) -> bool {
-    /// Adding this rounds a small number to an integer, and leaves that in the low bits.
-    const ROUNDER: f64 = (3_u64 << 51) as f64;
     let highest = lowest + 255.0;
     let mut differences = 0;
     for (byte, value) in bytes.iter_mut().zip(values) {

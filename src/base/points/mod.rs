@@ -228,14 +228,19 @@ impl<'a> Points<'a> {
     fn copy_typed<T: Scalar>(self, values: &[T], inspect: Inspect<'_>, run: &Run) -> Result<Store> {
         let cached = self.rows_per_task();
         let step = rows_to_fill(self.len, self.dim * size_of::<T>(), run.threads).max(cached);
-        let mut copy = memory::zeroed(values.len())?;
-        let tasks = copy.chunks_mut(step * self.dim).zip(ranges(self.len, step));
-        run.for_each(tasks, |(to, rows)| {
-            for (to, first) in to.chunks_mut(cached * self.dim).zip(rows.step_by(cached)) {
-                to.copy_from_slice(&values[first * self.dim..][..to.len()]);
-                inspect(first..first + to.len() / self.dim)?;
-            }
-            Ok(())
+        let copy = memory::copy(values, |parts| {
+            run.for_each(
+                parts.split(step * self.dim).zip(ranges(self.len, step)),
+                |(part, rows)| {
+                    for (part, first) in
+                        part.split(cached * self.dim).zip(rows.clone().step_by(cached))
+                    {
+                        part.copy();
+                        inspect(first..rows.end.min(first + cached))?;
+                    }
+                    Ok(())
+                },
+            )
         })?;
         Ok(T::store(copy.into()))
     }

@@ -14,9 +14,15 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>> Reals<S> for V {}
 const LN_2_HEAD: f64 = 0.693_145_751_953_125;
 const LN_2_TAIL: f64 = 1.428_606_820_309_417_3e-6;
 /// Adding this rounds a small number to an integer, and leaves that in the low bits.
-const ROUNDER: f64 = (3_u64 << 51) as f64;
+pub const ROUNDER: f64 = (3_u64 << 51) as f64;
 const MANTISSA_BITS: u32 = 52;
 const EXPONENT_BIAS: u64 = 1023;
+
+/// Bits whose lowest are those of a small integer. Unlike a cast, this becomes vector code.
+#[inline(always)]
+pub fn low_bits_of(integer: f64) -> u64 {
+    (integer + ROUNDER).to_bits()
+}
 
 #[inline(always)]
 fn polynomial<S: Simd, V: Reals<S>, const N: usize>(x: V, coefficients: [f64; N]) -> V {

@@ -19,11 +19,11 @@
 //! |---|---|
 //! | `search` | Cutting a batch into tiles |
 //! | `pass` | Which cells each query of a tile visits |
-//! | `sweep`, `hits` | The filter, over the blocks of one cell |
+//! | `sweep`, `block` | The filter: over the blocks of one cell, and within one block |
 //! | `shortlist`, `refine` | The points that pass, and measuring them |
 //! | `plain` | Measuring every point, where there is no screen |
 
-mod hits;
+mod block;
 mod pass;
 mod plain;
 mod refine;

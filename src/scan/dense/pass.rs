@@ -9,10 +9,17 @@ use crate::base::memory;
 use crate::base::points::Points;
 use crate::base::simd::dispatch;
 use crate::metric::Padded;
-use crate::scan::screen::{EmbeddedQueries, KeyScale, Quantiser, Screen, Tier};
+use crate::scan::screen::{EmbeddedQueries, Gaps, KeyScale, Quantiser, Screen, Tier, unit_for};
 
 /// Offers each query of the tile the points of a screen that it may want.
-pub fn search<'a>(screen: &'a Screen, tile: Tile<'a>, answers: &'a mut dyn Answers) -> Result<()> {
+///
+/// `lists` is working memory.
+pub fn search<'a>(
+    screen: &'a Screen,
+    tile: Tile<'a>,
+    lists: &'a mut Vec<Shortlist>,
+    answers: &'a mut dyn Answers,
+) -> Result<()> {
     let embedding = Embedding::new(screen, tile)?;
     let queries = EmbeddedQueries {
         points: Points::new(&embedding.coordinates, screen.coding.dim),
@@ -21,8 +28,11 @@ pub fn search<'a>(screen: &'a Screen, tile: Tile<'a>, answers: &'a mut dyn Answe
     let keys_rank = tile.stored.metric.keys_rank();
     let quota = answers.quota();
     let len = tile.stored.points.len();
-    let lists = embedding.scales.iter().map(|&scale| Shortlist::new(scale, quota, len, keys_rank));
-    let mut refiner = Refiner::new(tile, lists.collect::<Result<_>>()?, answers);
+    let mut old_lists = std::mem::take(lists);
+    for &scale in &embedding.scales {
+        lists.push(Shortlist::new(old_lists.pop(), scale, quota, len, keys_rank)?);
+    }
+    let mut refiner = Refiner::new(tile, lists, answers);
 
     let mut screened = Vec::new();
     for at in 0..tile.queries.len() {
@@ -38,7 +48,8 @@ pub fn search<'a>(screen: &'a Screen, tile: Tile<'a>, answers: &'a mut dyn Answe
     } else {
         visit_cells(screen, &mut sweep, &screened, &gaps)?;
     }
-    sweep.refiner.finish()
+    sweep.refiner.finish();
+    Ok(())
 }
 
 /// Gives a query the points that are in no block. Returns whether it needs the others too.
@@ -63,12 +74,7 @@ fn take_rows_without_codes(screen: &Screen, refiner: &mut Refiner, at: usize) ->
 
 /// Each query starts with the cell whose centre is nearest, and then those that it lies in. That
 /// leaves it a limit which rules out most of the others.
-fn visit_cells(
-    screen: &Screen,
-    sweep: &mut Sweep,
-    queries: &[u32],
-    gaps: &crate::scan::screen::Gaps,
-) -> Result<()> {
+fn visit_cells(screen: &Screen, sweep: &mut Sweep, queries: &[u32], gaps: &Gaps) -> Result<()> {
     let mut visitors = Vec::new();
     for round in [Round::Home, Round::Inside, Round::Outside] {
         for (number, cell) in screen.cells.iter().enumerate() {
@@ -128,7 +134,7 @@ impl Embedding {
             if coding.tier == Tier::InnerProduct {
                 // The size of a query has nothing to do with that of the points.
                 let largest = place.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);
-                let unit = crate::scan::screen::unit_for(f64::from_bits(largest));
+                let unit = unit_for(f64::from_bits(largest));
                 units.push(unit);
                 scales.push(KeyScale::Product(unit * coding.unit));
             } else {

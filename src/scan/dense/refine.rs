@@ -1,9 +1,9 @@
 //! Measuring the points that the screen has left, as few of them as will do.
 
 use super::search::Tile;
-use super::shortlist::{Shortlist, ordered};
-use crate::Result;
-use crate::base::simd::LANES;
+use super::shortlist::{Candidate, Shortlist, ordered};
+use crate::base::simd::tile::BLOCK;
+use crate::base::simd::{LANES, ones};
 use crate::metric::Padded;
 use crate::tuning::scan::ROWS_PER_MEASURING;
 
@@ -23,7 +23,9 @@ pub trait Answers {
 pub struct Refiner<'a> {
     pub tile: Tile<'a>,
     /// One for each query.
-    pub lists: Vec<Shortlist>,
+    pub lists: &'a mut [Shortlist],
+    /// Working memory for [`Shortlist::add`].
+    pub uppers: [f32; BLOCK],
     /// How many points have been measured only to prove too far.
     pub wasted: usize,
     answers: &'a mut dyn Answers,
@@ -33,16 +35,47 @@ pub struct Refiner<'a> {
 }
 
 impl<'a> Refiner<'a> {
-    pub fn new(tile: Tile<'a>, mut lists: Vec<Shortlist>, answers: &'a mut dyn Answers) -> Self {
+    pub fn new(tile: Tile<'a>, lists: &'a mut [Shortlist], answers: &'a mut dyn Answers) -> Self {
         for (at, list) in lists.iter_mut().enumerate() {
             list.follow(answers.limit(at));
         }
         let point = Padded::new(tile.stored.metric.dim());
-        Self { tile, lists, wasted: 0, answers, rows: Vec::new(), distances: Vec::new(), point }
+        Self {
+            tile,
+            lists,
+            uppers: [0.0; BLOCK],
+            wasted: 0,
+            answers,
+            rows: Vec::new(),
+            distances: Vec::new(),
+            point,
+        }
+    }
+
+    /// Those of some lanes of a block whose rows a query may be given.
+    #[inline(always)]
+    pub fn allowed_lanes(&self, at: usize, mut lanes: u64, rows: &[u32; BLOCK]) -> u64 {
+        let Tile { filter, queries, base, .. } = &self.tile;
+        if !filter.is_open() {
+            for lane in ones(lanes) {
+                lanes ^= u64::from(!filter.allows(queries[at] as usize, base + rows[lane])) << lane;
+            }
+        }
+        lanes
+    }
+
+    /// The limit of a query, once its list has room for another block.
+    #[inline(always)]
+    pub fn settled_limit(&mut self, at: usize) -> f32 {
+        let Shortlist { candidates, capacity, .. } = &self.lists[at];
+        if candidates.len() >= *capacity {
+            self.shorten(at, capacity / 2);
+        }
+        self.lists[at].limit
     }
 
     /// Leaves at most `most` candidates on the list of a query.
-    pub fn shorten(&mut self, at: usize, most: usize) {
+    fn shorten(&mut self, at: usize, most: usize) {
         let quota = self.answers.quota();
         let list = &mut self.lists[at];
         list.select();
@@ -54,8 +87,7 @@ impl<'a> Refiner<'a> {
         // The true distances of the likeliest give a lower limit than their upper bounds did.
         let likeliest = quota.saturating_add(quota / 16).saturating_add(LANES - 1) / LANES * LANES;
         if likeliest < len {
-            let by_falling_bound =
-                |candidate: &super::shortlist::Candidate| !ordered(candidate.lower);
+            let by_falling_bound = |candidate: &Candidate| !ordered(candidate.lower);
             list.candidates.select_nth_unstable_by_key(len - likeliest, by_falling_bound);
             self.measure_last(at, likeliest);
             self.lists[at].prune();
@@ -119,11 +151,10 @@ impl<'a> Refiner<'a> {
     }
 
     /// Measures whatever may still be wanted.
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(mut self) {
         for at in 0..self.lists.len() {
             self.shorten(at, 0);
         }
-        Ok(())
     }
 }
 

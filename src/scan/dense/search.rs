@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::refine::Answers;
+use super::shortlist::Shortlist;
 use super::{Scan, pass, plain};
 use crate::Result;
 use crate::base::memory;
@@ -74,14 +75,18 @@ impl ScanSearch<'_> {
         if threads > 1 && batch.len() < tuning::FEWEST_QUERIES_PER_THREAD * threads.min(4) {
             // So few queries are limited by memory traffic, which sharing the points divides.
             let shares = (0..threads).map(|number| Share { number, count: threads });
-            let passes =
-                run.map(shares, |share| self.pass(queries, &batch, share, collector, run))?;
-            finish(passes, run);
+            let passes = run.map(shares, |share| {
+                let mut workspace = Workspace::default();
+                self.pass(queries, &batch, share, collector, &mut workspace, run)?;
+                Ok(workspace.collectors)
+            })?;
+            merge_and_finish(passes, run);
             return run.outcome();
         }
         let size = tile_size(batch.len(), queries.dim, collector.quota(), threads);
-        run.for_each(batch.chunks(size), |tile| {
-            finish(vec![self.pass(queries, tile, Share::WHOLE, collector, run)?], run);
+        run.for_each_with(batch.chunks(size), Workspace::default, |workspace, tile| {
+            self.pass(queries, tile, Share::WHOLE, collector, workspace, run)?;
+            finish(&mut workspace.collectors, run);
             Ok(())
         })
     }
@@ -116,31 +121,51 @@ impl ScanSearch<'_> {
         Ok(batch)
     }
 
-    /// Takes some queries over one share of every segment, and returns their collectors.
+    /// Takes some queries over one share of every segment. It leaves their collectors unfinished.
     fn pass<C: Collector>(
         &self,
         points: Points,
         queries: &[u32],
         share: Share,
         collector: &C,
+        workspace: &mut Workspace<C>,
         run: &Run,
-    ) -> Result<Vec<C>> {
-        let prepared = self.metric.prepare_queries(points, queries, run.level)?;
-        let mut answers =
-            Collectors { level: run.level, each: vec![collector.clone(); queries.len()] };
-        for (collector, &query) in answers.each.iter_mut().zip(queries) {
+    ) -> Result<()> {
+        let Workspace { collectors, prepared, lists } = workspace;
+        self.metric.prepare_queries(points, queries, run.level, prepared);
+        collectors.resize(queries.len(), collector.clone());
+        for (collector, &query) in collectors.iter_mut().zip(queries) {
             collector.begin(query as usize);
         }
         for &ScanView { scan, points, base } in self.segments {
             let stored = StoredRows { metric: self.metric, points, lengths: &scan.lengths };
-            let filter = &self.filter;
-            let tile = Tile { queries, prepared: &prepared, stored, base, share, filter, run };
+            let tile = Tile { queries, prepared, stored, base, share, filter: &self.filter, run };
             match &scan.screen {
-                Some(screen) => pass::search(screen, tile, &mut answers)?,
-                None => dispatch!(run.level, simd => plain::search(simd, tile, &mut answers.each)),
+                Some(screen) => {
+                    pass::search(
+                        screen,
+                        tile,
+                        lists,
+                        &mut Collectors { level: run.level, each: collectors },
+                    )?;
+                }
+                None => dispatch!(run.level, simd => plain::search(simd, tile, collectors)),
             }
         }
-        Ok(answers.each)
+        Ok(())
+    }
+}
+
+/// What a thread keeps from tile to tile, so that a query allocates next to nothing.
+struct Workspace<C> {
+    collectors: Vec<C>,
+    prepared: Vec<PreparedQuery>,
+    lists: Vec<Shortlist>,
+}
+
+impl<C> Default for Workspace<C> {
+    fn default() -> Self {
+        Self { collectors: Vec::new(), prepared: Vec::new(), lists: Vec::new() }
     }
 }
 
@@ -159,24 +184,30 @@ fn tile_size(queries: usize, dim: usize, quota: usize, threads: usize) -> usize 
 }
 
 /// Writes the answers of one tile, from its passes over each share of the points.
-fn finish<C: Collector>(mut passes: Vec<Vec<C>>, run: &Run) {
+fn merge_and_finish<C: Collector>(mut passes: Vec<Vec<C>>, run: &Run) {
     let Some((first, rest)) = passes.split_first_mut() else { return };
-    dispatch!(run.level, simd => for (at, collector) in first.iter_mut().enumerate() {
-        for other in &mut *rest {
-            collector.merge(simd, &mut other[at]);
+    dispatch!(run.level, simd => for other in rest {
+        for (collector, other) in first.iter_mut().zip(other) {
+            collector.merge(simd, other);
         }
+    });
+    finish(first, run);
+}
+
+fn finish<C: Collector>(collectors: &mut [C], run: &Run) {
+    dispatch!(run.level, simd => for collector in &mut *collectors {
         collector.finish(simd);
     });
-    run.advance(first.len());
+    run.advance(collectors.len());
 }
 
 /// A collector for each query of a tile.
-struct Collectors<C> {
+struct Collectors<'a, C> {
     level: Level,
-    each: Vec<C>,
+    each: &'a mut [C],
 }
 
-impl<C: Collector> Answers for Collectors<C> {
+impl<C: Collector> Answers for Collectors<'_, C> {
     fn quota(&self) -> usize {
         self.each.first().map_or(0, C::quota)
     }

@@ -7,7 +7,7 @@
 use crate::Result;
 use crate::base::memory;
 use crate::base::simd::tile::{BLOCK, STRIP};
-use crate::base::simd::{Simd, SimdBase, f32x16};
+use crate::base::simd::{Simd, SimdBase, each, f32x16};
 use crate::scan::screen::{Bounds, KeyScale};
 use crate::tuning::scan::{CANDIDATES_PER_NEIGHBOUR, MOST_SORTED_UPPERS, SPARE_CANDIDATES};
 
@@ -17,6 +17,7 @@ pub struct Candidate {
     pub row: u32,
 }
 
+/// One for each query of a tile. A thread uses it again for each tile.
 pub struct Shortlist {
     pub candidates: Vec<Candidate>,
     /// The largest key that a wanted point can have. Minus infinity if no point is wanted.
@@ -38,10 +39,28 @@ enum SmallestUppers {
     Listed { k: usize, uppers: Vec<u32>, select_at: usize },
 }
 
-fn with_room<T>(len: usize) -> Result<Vec<T>> {
-    let mut list = Vec::new();
+/// Empties a list, and makes room in it for `len` entries.
+fn with_room<T>(mut list: Vec<T>, len: usize) -> Result<Vec<T>> {
+    list.clear();
     memory::reserve(&mut list, len)?;
     Ok(list)
+}
+
+/// Inserts `new` values among the first `N` vectors, which ascend and keep the smallest.
+#[inline(always)]
+fn insert<S: Simd, const N: usize>(simd: S, sorted: &mut [[f32; STRIP]], new: &[f32]) {
+    let lowest = f32x16::splat(simd, f32::NEG_INFINITY);
+    let mut vectors = each!(N, i => f32x16::load_array(simd, sorted[i]));
+    for &value in new {
+        // Each place takes the middle one of itself, the one before it and the new value.
+        vectors = each!(N, i => {
+            let before = if i == 0 { lowest } else { vectors[i - 1] };
+            vectors[i].min(before.slide::<{ STRIP - 1 }>(vectors[i]).max(value))
+        });
+    }
+    for (place, vector) in sorted.iter_mut().zip(&vectors) {
+        *place = vector.to_array();
+    }
 }
 
 /// An integer that is ordered as the float is.
@@ -56,20 +75,32 @@ fn from_ordered(ordered: u32) -> f32 {
 }
 
 impl Shortlist {
-    /// For a query that wants at most `quota` of `len` points. `keys_rank` says whether a smaller
-    /// key means a smaller distance, but for rounding.
-    pub fn new(scale: KeyScale, quota: usize, len: usize, keys_rank: bool) -> Result<Self> {
+    /// For a query that wants at most `quota` of `len` points, in the memory of an `old` list if
+    /// there is one. `keys_rank` says whether a smaller key means a smaller distance, but for
+    /// rounding.
+    pub fn new(
+        old: Option<Self>,
+        scale: KeyScale,
+        quota: usize,
+        len: usize,
+        keys_rank: bool,
+    ) -> Result<Self> {
         let k = if quota < len { quota } else { 0 };
         let smallest = match k {
             _ if k == 0 || !keys_rank => SmallestUppers::Unused,
             ..=MOST_SORTED_UPPERS => {
                 SmallestUppers::Sorted { k, uppers: [[f32::INFINITY; STRIP]; _] }
             }
-            _ => SmallestUppers::Listed { k, uppers: with_room(2 * k + BLOCK)?, select_at: k },
+            _ => SmallestUppers::Listed {
+                k,
+                uppers: with_room(Vec::new(), 2 * k + BLOCK)?,
+                select_at: k,
+            },
         };
         let spare = if keys_rank || k == 0 { SPARE_CANDIDATES } else { STRIP };
         let capacity = CANDIDATES_PER_NEIGHBOUR * k + spare;
-        let candidates = with_room(len.min(capacity + BLOCK))?;
+        let candidates = old.map(|old| old.candidates).unwrap_or_default();
+        let candidates = with_room(candidates, len.min(capacity + BLOCK))?;
         Ok(Self {
             candidates,
             limit: f32::INFINITY,
@@ -85,36 +116,50 @@ impl Shortlist {
         self.limit = self.limit.min(self.scale.limit(distance).unwrap_or(f32::NEG_INFINITY));
     }
 
-    /// Lists a point. After a block of them at most, the list must be [settled](Shortlist::settle).
+    /// Whether these lanes of a block are many more than the query can keep.
     #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, bounds: Bounds, row: u32) {
-        self.candidates.push(Candidate { lower: bounds.lower, row });
+    pub fn is_flooded_by(&self, lanes: u64) -> bool {
+        let SmallestUppers::Sorted { k, .. } = self.smallest else { return false };
+        lanes.count_ones() as usize > STRIP + 2 * k
+    }
+
+    /// Lists some lanes of a block, and lowers the limit where that is worth its time. `uppers` is
+    /// working memory.
+    #[inline(always)]
+    pub fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        lanes: u64,
+        rows: &[u32; BLOCK],
+        bounds: impl Fn(usize) -> Bounds,
+        uppers: &mut [f32; BLOCK],
+    ) {
+        let mut rest = lanes;
+        let count = lanes.count_ones() as usize;
+        self.candidates.extend(uppers[..count].iter_mut().map(
+            #[inline(always)]
+            |upper| {
+                let lane = rest.trailing_zeros() as usize % BLOCK;
+                rest &= rest - 1;
+                let bounds = bounds(lane);
+                *upper = bounds.upper;
+                Candidate { lower: bounds.lower, row: rows[lane] }
+            },
+        ));
+        let new = &uppers[..count];
         match &mut self.smallest {
             SmallestUppers::Unused => {}
             SmallestUppers::Sorted { k, uppers } => {
-                // Each place takes the middle one of itself, the one before it and the new bound.
-                let mut before = f32x16::splat(simd, f32::NEG_INFINITY);
-                for vector in uppers.iter_mut().take(k.div_ceil(STRIP)) {
-                    let sorted = f32x16::load_array(simd, *vector);
-                    let shifted = before.slide::<{ STRIP - 1 }>(sorted);
-                    *vector = sorted.min(shifted.max(bounds.upper)).to_array();
-                    before = sorted;
+                match k.div_ceil(STRIP) {
+                    1 => insert::<S, 1>(simd, uppers, new),
+                    2 => insert::<S, 2>(simd, uppers, new),
+                    _ => insert::<S, { MOST_SORTED_UPPERS / STRIP }>(simd, uppers, new),
                 }
-            }
-            SmallestUppers::Listed { uppers, .. } => uppers.push(ordered(bounds.upper)),
-        }
-    }
-
-    /// Lowers the limit after some points, where that is worth its time.
-    #[inline(always)]
-    pub fn settle(&mut self) {
-        match &self.smallest {
-            SmallestUppers::Unused => {}
-            SmallestUppers::Sorted { k, uppers } => {
-                let limit = KeyScale::rival(uppers.as_flattened()[k - 1], self.allowance);
+                let limit = KeyScale::rival(uppers.as_flattened()[*k - 1], self.allowance);
                 self.limit = if limit < self.limit { limit } else { self.limit };
             }
             SmallestUppers::Listed { uppers, select_at, .. } => {
+                uppers.extend(new.iter().map(|&upper| ordered(upper)));
                 if uppers.len() >= *select_at {
                     self.select();
                 }

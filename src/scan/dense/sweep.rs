@@ -1,11 +1,11 @@
 //! The filter: some queries against each block of one cell.
 
-use super::hits::{Hit, Hits};
+use super::block::Group;
 use super::refine::Refiner;
 use crate::Result;
 use crate::base::pool::ranges;
 use crate::base::simd::tile::{BLOCK, Line, Lines, Operands, Sums};
-use crate::base::simd::{Simd, dispatch, ones};
+use crate::base::simd::{dispatch, ones};
 use crate::scan::screen::{
     Cell, CodedQueries, Codes, EmbeddedQueries, Embedder, Quantiser, Screen, Slack, Terms, Tier,
     pack_rows,
@@ -23,7 +23,6 @@ pub struct Sweep<'a> {
     slacks: Vec<Slack>,
     tier: Tier,
     sums: Vec<Sums>,
-    hits: Hits,
     /// The coordinates compared since it last asked whether to stop.
     unchecked: usize,
 }
@@ -45,7 +44,6 @@ impl<'a> Sweep<'a> {
         let group = refiner.lists.len().min(tuning::QUERY_GROUP);
         Self {
             sums: vec![[0; BLOCK]; group],
-            hits: Hits::new(group),
             refiner,
             screen,
             queries,
@@ -177,49 +175,19 @@ impl<'a> Sweep<'a> {
     fn filter(&mut self, block: &[Line], terms: &Terms, kept: u64) {
         let coding = &self.screen.coding;
         let layout = coding.layout(self.tier);
-        for group in ranges(self.visitors.len(), tuning::QUERY_GROUP) {
-            let queries = &self.coded.codes[group.start * layout.query_len()..];
-            let sums = &mut self.sums[..group.len()];
+        for members in ranges(self.visitors.len(), tuning::QUERY_GROUP) {
+            let queries = &self.coded.codes[members.start * layout.query_len()..];
+            let sums = &mut self.sums[..members.len()];
             coding.compare(self.tier, Operands { layout, block, queries, sums });
-            let slacks = &self.slacks[group.clone()];
-            let members = dispatch!(coding.level, simd => match self.tier {
-                Tier::Floats(_) => self.hits.find(simd, true, slacks, sums, terms, kept),
-                _ => self.hits.find(simd, false, slacks, sums, terms, kept),
-            });
-            if members != 0 {
-                dispatch!(coding.level, simd => self.list_hits(simd, group.start, terms));
-                self.settle(group.start, members);
-            }
-        }
-    }
-
-    /// Puts the hits of the group from visitor `first` on onto their shortlists.
-    #[inline(always)]
-    fn list_hits<S: Simd>(&mut self, simd: S, first: usize, terms: &Terms) {
-        let Refiner { tile, lists, .. } = &mut self.refiner;
-        let is_open = tile.filter.is_open();
-        for Hit { member, lane, estimate } in self.hits.iter(&self.sums) {
-            let at = self.visitors[first + member] as usize;
-            let row = terms.rows[lane];
-            if is_open || tile.filter.allows(tile.queries[at] as usize, tile.base + row) {
-                lists[at].add(simd, self.slacks[first + member].bounds(terms, lane, estimate), row);
-            }
-        }
-    }
-
-    /// Updates the limits of some `members` of the group from visitor `first` on.
-    fn settle(&mut self, first: usize, members: u64) {
-        let rounding = self.screen.coding.rounding();
-        for visitor in ones(members).map(|member| first + member) {
-            let at = self.visitors[visitor] as usize;
-            let list = &mut self.refiner.lists[at];
-            list.settle();
-            if list.candidates.len() >= list.capacity {
-                let most = list.capacity / 2;
-                self.refiner.shorten(at, most);
-            }
-            let limit = self.refiner.lists[at].limit;
-            self.slacks[visitor] = self.tier.slack(&self.coded.terms[visitor], limit, rounding);
+            let group = Group {
+                tier: self.tier,
+                rounding: coding.rounding(),
+                visitors: &self.visitors[members.clone()],
+                queries: &self.coded.terms[members.clone()],
+                slacks: &mut self.slacks[members],
+                sums,
+            };
+            dispatch!(coding.level, simd => group.list_hits(simd, terms, kept, &mut self.refiner));
         }
     }
 }

@@ -61,9 +61,11 @@ fn offered(values: &[f64], name: &str, k: usize) -> usize {
     let at_level = |level: Level| {
         let run = Run::new(1).at_level(level);
         let scan = Scan::build(points, &metric, &run).unwrap();
+        let mut prepared = Vec::new();
+        metric.prepare_queries(Points::new(queries, DIM), &numbers, level, &mut prepared);
         let tile = Tile {
             queries: &numbers,
-            prepared: &metric.prepare_queries(Points::new(queries, DIM), &numbers, level).unwrap(),
+            prepared: &prepared,
             stored: StoredRows { metric: &metric, points, lengths: &scan.lengths },
             base: 0,
             share: Share::WHOLE,
@@ -71,7 +73,7 @@ fn offered(values: &[f64], name: &str, k: usize) -> usize {
             run: &run,
         };
         let mut counter = Counter { k, nearest: vec![Vec::new(); QUERIES], offered: 0 };
-        pass::search(scan.screen.as_ref().unwrap(), tile, &mut counter).unwrap();
+        pass::search(scan.screen.as_ref().unwrap(), tile, &mut Vec::new(), &mut counter).unwrap();
         assert!(counter.nearest.iter().all(|distances| distances.len() == k));
         counter.offered / QUERIES
     };

@@ -97,6 +97,7 @@ impl Quantiser {
         dispatch!(self.coding.level, simd => for strip in 0..BLOCK / STRIP {
             let rows = terms.rows.as_chunks::<STRIP>().0[strip];
             let lanes = (terms.present >> (strip * STRIP)) as u16;
+            embedder.prefetch(terms.rows.get((strip + 1) * STRIP..(strip + 2) * STRIP).unwrap_or_default());
             let rows = embedder.strip(simd, rows, lanes, self.coding.unit);
             let centred = self.take_up(simd, &rows, &cell.centre);
             let lines = &mut block[strip * words..][..words];

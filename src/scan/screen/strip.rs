@@ -54,6 +54,14 @@ impl<'a> Embedder<'a> {
         !stored.metric.moves_points() || !stored.lengths.is_empty()
     }
 
+    /// Starts to fetch some rows.
+    #[inline(always)]
+    pub fn prefetch(&self, rows: &[u32]) {
+        for &row in rows {
+            self.stored.points.prefetch(row as usize);
+        }
+    }
+
     /// Those of `rows` that are among `lanes`, times `unit`.
     #[inline(always)]
     pub fn strip<S: Simd>(
