@@ -92,6 +92,17 @@ pub const MOST_SORTED_UPPERS: usize = 64;
 /// Rows that are measured and offered at once.
 pub const ROWS_PER_MEASURING: usize = 256;
 
+/// The rank that the k-th nearest point is nearly sure to have at most, among a `share` of the
+/// points. `None` if guessing that gains little.
+///
+/// On shuffled rows about one query in 300 then fails. Where all of a query's neighbours are in
+/// one block, it fails if that has been seen, so guesses stop at a third of the points.
+pub fn rank_to_guess(k: usize, share: f64) -> Option<usize> {
+    let expected = k as f64 * share;
+    let rank = (expected + 3.3 * expected.sqrt() + 2.0).ceil();
+    (k != usize::MAX && share <= 1.0 / 3.0 && rank <= 0.75 * k as f64).then_some(rank as usize)
+}
+
 /// Of listing and measuring one point.
 pub fn cost_of_measuring(dim: f64) -> f64 {
     30.0 + dim / 3.0

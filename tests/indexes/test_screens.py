@@ -183,3 +183,41 @@ def test_the_automatic_choice_is_exact_and_repeatable(pattern, d):
     first, second = (auto_index(X, 5, None, "euclidean", {}, None, n_jobs) for n_jobs in (1, None))
     assert type(first) is type(second)
     check_nearest(first, Q, rank(X, Q), 5)
+
+
+@each_screened_metric
+@pytest.mark.parametrize("k", [12, 60, 100])
+@pytest.mark.parametrize("ties", [0, 1200])
+def test_neighbours_all_in_one_run_of_rows_defeat_a_guessed_limit(metric, k, ties):
+    """Each burst has fewer than k rows, so a limit that is guessed from one is far too small."""
+    rng = seeded(metric, k, ties)
+    X = noise(rng, 6400, 24)
+    for start in range(0, 6400, 640):
+        X[start : start + k - 2] = X[start] + noise(rng, k - 2, 24) / 100
+    X[rng.permutation(6400)[:ties]] = 9 + noise(rng, ties, 24) * 1e-9
+    Q = np.vstack([X[:: 640 // 4], np.full((3, 24), 9.0)])
+    assert_same(BruteForce(X, metric).query(Q, k), rank(X, Q, metric).nearest(k))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine", "correlation"])
+@pytest.mark.parametrize("d", [5, 131])
+@pytest.mark.parametrize("low", [0, -100])
+def test_floats_that_bytes_hold_give_the_same_answers_and_data(metric, d, low):
+    X, Q = (rows.clip(0, 200) + float(low) for rows in draw(pixels, 2500, 9, d))
+    Q[::2] += 0.3
+    index = BruteForce(X, metric)
+    check_all(index, Q, rank(X, Q, metric), [1, 70])
+    assert index.data.dtype == X.dtype
+    assert np.array_equal(index.data, X)
+    assert d < 128 or index.nbytes < X.nbytes / 6
+    index.add(Q)
+    assert_same(index.query(Q, 3), rank(np.vstack([X, Q]), Q, metric).nearest(3))
+
+
+@each_screened_metric
+@pytest.mark.parametrize("k", [1, 30, 900])
+def test_a_long_walk_is_divided_into_many_cells(metric, k):
+    rng = seeded(metric, k)
+    X = rng.permutation(noise(rng, 20_000, 20).cumsum(axis=0))
+    Q = np.vstack([X[:25] + 0.1, X[:5] * 3, X[:2] * 1e30])
+    assert_same(BruteForce(X, metric).query(Q, k), rank(X, Q, metric).nearest(k))

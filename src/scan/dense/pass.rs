@@ -3,7 +3,7 @@
 use super::refine::{Answers, Refiner};
 use super::search::Tile;
 use super::shortlist::Shortlist;
-use super::sweep::Sweep;
+use super::sweep::{Limits, Sweep};
 use crate::Result;
 use crate::base::memory;
 use crate::base::points::Points;
@@ -44,7 +44,9 @@ pub fn search<'a>(
     let gaps = screen.gaps(&mut quantiser, queries, &screened)?;
     let mut sweep = Sweep::new(screen, queries, quantiser, refiner);
     if screen.cells.len() == 1 {
-        sweep.cell(&screen.cells[0], &screened)?;
+        sweep.cell(&screen.cells[0], &screened, Limits::Guessed)?;
+        let failed = sweep.refiner.restart_failed_guesses();
+        sweep.cell(&screen.cells[0], &failed, Limits::Proven)?;
     } else {
         visit_cells(screen, &mut sweep, &screened, &gaps)?;
     }
@@ -85,7 +87,7 @@ fn visit_cells(screen: &Screen, sweep: &mut Sweep, queries: &[u32], gaps: &Gaps)
                     visitors.push(at);
                 }
             }
-            sweep.cell(cell, &visitors)?;
+            sweep.cell(cell, &visitors, Limits::Proven)?;
         }
         for &at in queries {
             sweep.refiner.lists[at as usize].select();

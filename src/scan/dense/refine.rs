@@ -29,6 +29,8 @@ pub struct Refiner<'a> {
     /// How many points have been measured only to prove too far.
     pub wasted: usize,
     answers: &'a mut dyn Answers,
+    /// Rows that have been taken off a list, and those of them that are being measured.
+    taken: Vec<u32>,
     rows: Vec<u32>,
     distances: Vec<[f64; LANES]>,
     point: Padded,
@@ -46,6 +48,7 @@ impl<'a> Refiner<'a> {
             uppers: [0.0; BLOCK],
             wasted: 0,
             answers,
+            taken: Vec::new(),
             rows: Vec::new(),
             distances: Vec::new(),
             point,
@@ -100,10 +103,31 @@ impl<'a> Refiner<'a> {
 
     /// Measures the last `count` candidates of a query, and takes them off its list.
     fn measure_last(&mut self, at: usize, count: usize) {
-        let mut candidates = std::mem::take(&mut self.lists[at].candidates);
-        let first = candidates.len() - count;
-        self.measure(at, candidates.drain(first..).map(|candidate| candidate.row));
-        self.lists[at].candidates = candidates;
+        let mut rows = std::mem::take(&mut self.taken);
+        match self.lists[at].take_last(count, &mut rows) {
+            Ok(()) => self.measure(at, rows.drain(..)),
+            Err(error) => self.tile.run.fail(error),
+        }
+        self.taken = rows;
+    }
+
+    /// The queries whose guesses have failed, with their lists made ready for another scan.
+    pub fn restart_failed_guesses(&mut self) -> Vec<u32> {
+        let mut failed = Vec::new();
+        for (at, list) in self.lists.iter_mut().enumerate() {
+            list.select();
+            if list.is_in_doubt() {
+                list.start_again();
+                list.follow(self.answers.limit(at));
+                failed.push(at as u32);
+            }
+        }
+        failed
+    }
+
+    /// The most points that a query wants.
+    pub fn quota(&self) -> usize {
+        self.answers.quota()
     }
 
     /// Measures rows that the screen has not seen, where the filter allows them.

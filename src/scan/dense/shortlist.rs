@@ -3,6 +3,10 @@
 //! The k nearest are no farther than the k-th smallest upper bound. So the limit falls as the scan
 //! goes on without any point being measured, and most points that were listed early are dropped
 //! again unseen.
+//!
+//! Even so, about k ln(n / k) points get listed. The points seen so far are a sample of all, so
+//! the limit can be *guessed* from a smaller rank among them, and then few more than k do. A guess
+//! stands if in the end k points are proven to be within it. If not, the query is scanned again.
 
 use crate::Result;
 use crate::base::memory;
@@ -22,6 +26,14 @@ pub struct Shortlist {
     pub candidates: Vec<Candidate>,
     /// The largest key that a wanted point can have. Minus infinity if no point is wanted.
     pub limit: f32,
+    /// The limit is the lesser of these. `proven` holds only if it is the lesser.
+    proven: f32,
+    guess: f32,
+    has_measured: bool,
+    /// The rows that were measured while a guess was in doubt.
+    measured_in_doubt: Vec<u32>,
+    /// In a second scan, those rows in ascending order.
+    measured_before: Vec<u32>,
     /// The number of candidates at which some have to be dropped or measured.
     pub capacity: usize,
     scale: KeyScale,
@@ -104,6 +116,11 @@ impl Shortlist {
         Ok(Self {
             candidates,
             limit: f32::INFINITY,
+            proven: f32::INFINITY,
+            guess: f32::INFINITY,
+            has_measured: false,
+            measured_in_doubt: Vec::new(),
+            measured_before: Vec::new(),
             capacity,
             scale,
             allowance: scale.allowance(),
@@ -113,7 +130,67 @@ impl Shortlist {
 
     /// Takes up the limit of the query's collector.
     pub fn follow(&mut self, distance: f64) {
-        self.limit = self.limit.min(self.scale.limit(distance).unwrap_or(f32::NEG_INFINITY));
+        self.prove(self.scale.limit(distance).unwrap_or(f32::NEG_INFINITY));
+    }
+
+    #[inline(always)]
+    fn prove(&mut self, limit: f32) {
+        self.proven = if limit < self.proven { limit } else { self.proven };
+        self.limit = if limit < self.limit { limit } else { self.limit };
+    }
+
+    /// Guesses that no wanted point is beyond the upper bound of this rank, counted from 1.
+    pub fn guess(&mut self, rank: usize) {
+        let upper = match &mut self.smallest {
+            SmallestUppers::Sorted { uppers, .. } => uppers.as_flattened()[rank - 1],
+            SmallestUppers::Listed { uppers, .. } if rank <= uppers.len() => {
+                from_ordered(*uppers.select_nth_unstable(rank - 1).1)
+            }
+            SmallestUppers::Listed { .. } | SmallestUppers::Unused => return,
+        };
+        // A second scan must know every row that the first has measured.
+        if !self.has_measured {
+            self.guess = self.guess.min(KeyScale::rival(upper, self.allowance));
+            self.limit = self.limit.min(self.guess);
+        }
+    }
+
+    /// Whether a guess may have left out a wanted point.
+    pub fn is_in_doubt(&self) -> bool {
+        self.guess < self.proven
+    }
+
+    /// Forgets all but which rows have been measured.
+    pub fn start_again(&mut self) {
+        self.candidates.clear();
+        [self.limit, self.proven, self.guess] = [f32::INFINITY; 3];
+        self.measured_before = std::mem::take(&mut self.measured_in_doubt);
+        self.measured_before.sort_unstable();
+        match &mut self.smallest {
+            SmallestUppers::Unused => {}
+            SmallestUppers::Sorted { uppers, .. } => uppers.fill([f32::INFINITY; STRIP]),
+            SmallestUppers::Listed { k, uppers, select_at } => {
+                uppers.clear();
+                *select_at = *k;
+            }
+        }
+    }
+
+    /// Takes the last `count` candidates off the list, and adds those that have yet to be measured
+    /// to `rows`.
+    pub fn take_last(&mut self, count: usize, rows: &mut Vec<u32>) -> Result<()> {
+        memory::reserve(rows, count)?;
+        self.has_measured = true;
+        let first = self.candidates.len() - count;
+        rows.extend(self.candidates.drain(first..).map(|candidate| candidate.row));
+        if !self.measured_before.is_empty() {
+            rows.retain(|row| self.measured_before.binary_search(row).is_err());
+        }
+        if self.is_in_doubt() {
+            memory::reserve(&mut self.measured_in_doubt, rows.len())?;
+            self.measured_in_doubt.extend_from_slice(rows);
+        }
+        Ok(())
     }
 
     /// Whether these lanes of a block are many more than the query can keep.
@@ -155,8 +232,8 @@ impl Shortlist {
                     2 => insert::<S, 2>(simd, uppers, new),
                     _ => insert::<S, { MOST_SORTED_UPPERS / STRIP }>(simd, uppers, new),
                 }
-                let limit = KeyScale::rival(uppers.as_flattened()[*k - 1], self.allowance);
-                self.limit = if limit < self.limit { limit } else { self.limit };
+                let kth = uppers.as_flattened()[*k - 1];
+                self.prove(KeyScale::rival(kth, self.allowance));
             }
             SmallestUppers::Listed { uppers, select_at, .. } => {
                 uppers.extend(new.iter().map(|&upper| ordered(upper)));
@@ -177,7 +254,7 @@ impl Shortlist {
         let kth = from_ordered(*uppers.select_nth_unstable(*k - 1).1);
         uppers.truncate(*k);
         *select_at = 2 * *k;
-        self.limit = self.limit.min(KeyScale::rival(kth, self.allowance));
+        self.prove(KeyScale::rival(kth, self.allowance));
     }
 
     /// Drops the candidates that the limit now rules out.

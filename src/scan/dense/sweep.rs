@@ -27,6 +27,14 @@ pub struct Sweep<'a> {
     unchecked: usize,
 }
 
+/// Where the limits of a sweep come from. See [`super::shortlist`].
+#[derive(Clone, Copy, PartialEq)]
+pub enum Limits {
+    Proven,
+    /// Only for a cell that holds all the points, since a guess goes by the share of them seen.
+    Guessed,
+}
+
 /// Room for one block whose codes are not stored.
 struct Scratch<'a> {
     embedder: Embedder<'a>,
@@ -57,7 +65,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Lists the points of a cell that its `visitors` may want.
-    pub fn cell(&mut self, cell: &Cell, visitors: &[u32]) -> Result<()> {
+    pub fn cell(&mut self, cell: &Cell, visitors: &[u32], limits: Limits) -> Result<()> {
         let blocks = self.refiner.tile.share.of(cell.blocks.clone());
         if visitors.is_empty() || blocks.is_empty() {
             return Ok(());
@@ -71,22 +79,24 @@ impl<'a> Sweep<'a> {
         }
         let mut scratch = None;
         let wasted_before = self.refiner.wasted;
-        let mut pairs = 0;
-        // Stretches are visited out of order, since sorted points would each be the best so far.
-        let stretch =
-            tuning::BYTES_PER_STRETCH.div_ceil(BLOCK * dim * self.visitors.len().clamp(1, 4));
-        for number in scattered(blocks.len().div_ceil(stretch)) {
+        let mut seen = 0;
+        // Stretches are visited out of order. That makes those so far a fair sample, where sorted
+        // points would each be the best so far.
+        let stretch = tuning::BYTES_PER_STRETCH.div_ceil(BLOCK * dim * visitors.len());
+        for (done, number) in (1_usize..).zip(scattered(blocks.len().div_ceil(stretch))) {
             let first = blocks.start + number * stretch;
             for block in first..blocks.end.min(first + stretch) {
                 self.block(cell, block, &mut scratch)?;
-                pairs += BLOCK * self.visitors.len();
-                self.unchecked += BLOCK * self.visitors.len() * (dim + tuning::COLUMNS_PER_PAIR);
+                seen += 1;
             }
-            if self.unchecked >= tuning::PLAIN_SLOWNESS * tuning::COORDINATES_BETWEEN_CHECKS {
-                self.unchecked = 0;
-                self.refiner.tile.run.check()?;
+            self.count_work(stretch * BLOCK * visitors.len())?;
+            if limits == Limits::Guessed && done.is_power_of_two() {
+                self.guess(seen as f64 / blocks.len() as f64);
             }
-            if self.bytes_are_too_coarse(self.refiner.wasted - wasted_before, pairs) {
+            if self.bytes_are_too_coarse(
+                self.refiner.wasted - wasted_before,
+                seen * BLOCK * visitors.len(),
+            ) {
                 let visitors = self.visitors.clone();
                 let uncoded = self.code_queries(Tier::Floats(self.tier.norm()), cell, &visitors)?;
                 debug_assert!(uncoded.is_empty(), "floats hold whatever bytes do");
@@ -94,6 +104,33 @@ impl<'a> Sweep<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Asks now and then whether to stop.
+    fn count_work(&mut self, pairs: usize) -> Result<()> {
+        self.unchecked += pairs * (self.screen.coding.dim + tuning::COLUMNS_PER_PAIR);
+        if self.unchecked < tuning::PLAIN_SLOWNESS * tuning::COORDINATES_BETWEEN_CHECKS {
+            return Ok(());
+        }
+        self.unchecked = 0;
+        self.refiner.tile.run.check()
+    }
+
+    /// Guesses the limits, now that this share of the points has been seen.
+    fn guess(&mut self, share: f64) {
+        let Some(rank) = tuning::rank_to_guess(self.refiner.quota(), share) else { return };
+        for &at in &self.visitors {
+            self.refiner.lists[at as usize].guess(rank);
+        }
+        self.update_slacks();
+    }
+
+    fn update_slacks(&mut self) {
+        self.slacks.clear();
+        for (&at, terms) in self.visitors.iter().zip(&self.coded.terms) {
+            let limit = self.refiner.lists[at as usize].limit;
+            self.slacks.push(self.tier.slack(terms, limit, self.screen.coding.rounding()));
+        }
     }
 
     /// Whether measuring the points that bytes let through costs more than floats would.
@@ -111,11 +148,7 @@ impl<'a> Sweep<'a> {
         self.tier = tier;
         self.quantiser.code_queries(tier, cell, self.queries, visitors, &mut self.coded)?;
         self.visitors.clone_from(&self.coded.queries);
-        self.slacks.clear();
-        for (&at, terms) in self.visitors.iter().zip(&self.coded.terms) {
-            let limit = self.refiner.lists[at as usize].limit;
-            self.slacks.push(tier.slack(terms, limit, self.screen.coding.rounding()));
-        }
+        self.update_slacks();
         Ok(std::mem::take(&mut self.coded.refused))
     }
 
