@@ -22,7 +22,6 @@ __all__ = [
     "KDTree",
     "Node",
     "Nodes",
-    "SparseScan",
     "Trace",
     "Tree",
     "__version__",
@@ -42,6 +41,7 @@ __all__ = [
     "progress_bar",
     "save_file",
     "simd_level",
+    "sparse_metrics",
     "thread_count",
 ]
 
@@ -160,6 +160,8 @@ class Index:
     def remove(self, ids: ArrayLike) -> None: ...
     def save(self, path: _File) -> None: ...
     # The stored points with these ids, in an array of shape `ids.shape + (n_features,)`.
+    @property
+    def _is_sparse(self) -> bool: ...
     def _take(self, ids: ArrayLike) -> NDArray[np.floating[Any]]: ...
     # A constant-time copy with other threads and, for a Minkowski kd-tree, another p >= 1.
     def _view(self, n_jobs: int | None, p: float | None = None) -> Self: ...
@@ -231,23 +233,6 @@ class BruteForce(Index):
 
 # Points and queries are SciPy CSR matrices with sorted indices and no repeated entry.
 # It gives the bits that an index on the dense points gives. It cannot be pickled or saved.
-@final
-class SparseScan:
-    valid_metrics: ClassVar[list[str]]
-    def __new__(cls, X: Any, metric: str) -> Self: ...
-    def __len__(self) -> int: ...
-    def query(
-        self, X: Any | None, k: int, where: ArrayLike | None, n_jobs: int | None
-    ) -> tuple[_Floats, _Rows]: ...
-    def query_radius_flat(
-        self,
-        X: Any | None,
-        r: ArrayLike,
-        sort_results: bool,
-        where: ArrayLike | None,
-        n_jobs: int | None,
-    ) -> tuple[_Rows, _Rows, _Floats]: ...
-
 @final
 class Node:
     def __index__(self) -> int: ...  # its place in `nodes()`
@@ -359,6 +344,7 @@ def from_bytes(
 def pair_dict(
     rows: _Rows, columns: _Rows, values: _Floats, size: int
 ) -> dict[tuple[int, int], float]: ...
+def sparse_metrics() -> list[str]: ...
 def simd_level() -> str: ...  # "avx512", "avx2", "neon" or "baseline"
 def assign_cores(cores: list[int]) -> None: ...
 def thread_count(n_jobs: int | None = None) -> int: ...

@@ -6,9 +6,10 @@ use pyo3::prelude::*;
 use super::Object;
 use super::arrays::Dense;
 use super::callable::Callable;
-use super::export::{export_list, export_points};
+use super::export::export_list;
 use super::index::Index;
 use super::metrics::{self, Params};
+use super::sparse::export_store;
 use crate::NanPolicy;
 use crate::base::memory;
 
@@ -23,7 +24,7 @@ impl Index {
         let class = this.get_type().name()?;
         let index = this.get().snapshot();
         let len = index.len();
-        let dim = index.metric().dim();
+        let dim = index.dim();
         let metric = this.get().metric(py)?;
         let power = match metrics::params_of(py, index.metric())?.get_item("p")? {
             Some(p) => format!(", p={p}"),
@@ -36,13 +37,15 @@ impl Index {
         size_of::<Self>() + self.nbytes()
     }
 
-    /// The live points in the order of `ids`, as a read-only copy.
+    /// The live points in the order of `ids`, as a read-only copy, or a `csr_array` if sparse.
     #[getter]
     fn data<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         let index = self.snapshot();
-        let points = self.call(py, "data", &index).run(|run| index.data(run)?.into_dense())?;
-        let data = export_points(py, points, &[index.len()], index.columns())?;
-        data.getattr("flags")?.setattr("writeable", false)?;
+        let points = self.call(py, "data", &index).run(|run| index.data(run))?;
+        let data = export_store(py, points, &[index.len()], index.columns())?;
+        if !index.is_sparse() {
+            data.getattr("flags")?.setattr("writeable", false)?;
+        }
         Ok(data)
     }
 
@@ -63,7 +66,7 @@ impl Index {
     /// The number of coordinates of a point.
     #[getter]
     fn n_features(&self) -> usize {
-        self.snapshot().metric().dim()
+        self.snapshot().dim()
     }
 
     /// The callable, or the metric's plainest name: "euclidean" for "minkowski" with p=2.
@@ -105,12 +108,18 @@ impl Index {
         self.snapshot().bytes()
     }
 
+    /// Whether its points are sparse.
+    #[getter]
+    fn _is_sparse(&self) -> bool {
+        self.snapshot().is_sparse()
+    }
+
     /// The points with these ids, in an array of shape `ids.shape + (n_features,)`.
     fn _take<'py>(&self, py: Python<'py>, ids: &Object<'py>) -> PyResult<Object<'py>> {
         let index = self.snapshot();
         let array = Dense::integers(ids, "ids")?;
         let ids = array.values();
-        let points = self.call(py, "data", &index).run(|run| index.take(ids, run)?.into_dense())?;
-        export_points(py, points, array.shape(), index.columns())
+        let points = self.call(py, "data", &index).run(|run| index.take(ids, run))?;
+        export_store(py, points, array.shape(), index.columns())
     }
 }

@@ -5,12 +5,13 @@ use pyo3::prelude::*;
 use super::Object;
 use super::arguments::{self, one_each};
 use super::call::Call;
-use super::coordinates::{Coordinates, Missing};
+use super::coordinates::Missing;
 use super::index::Index;
 use super::metrics::{GivenMetric, Params};
 use super::pickles::State;
+use super::sparse::GivenPoints;
 use crate::base::error::ensure;
-use crate::{Algorithm, IndexOptions};
+use crate::{Algorithm, IndexOptions, NanPolicy, PointSet};
 
 /// An index that is already built, which a constructor takes in place of `X`.
 ///
@@ -52,10 +53,20 @@ impl BuildArguments<'_, '_> {
         }
         let given = GivenMetric::new(py, self.metric, self.metric_params)?;
         let missing = Missing::under(options.nan_policy, given.takes_nan());
-        let matrix = Coordinates::matrix(self.X, missing)?;
-        let points = matrix.points();
         let call = Call::new(py, "build", self.n_jobs);
-        let mut metric = given.for_points(call, points, options.nan_policy)?;
+        let takes_sparse = options.algorithm == Algorithm::Scan;
+        let matrix = GivenPoints::matrix(self.X, missing, takes_sparse, call)?;
+        let points = matrix.point_set();
+        let mut metric = match points {
+            PointSet::Dense(points) => given.for_points(call, points, options.nan_policy)?,
+            PointSet::Sparse(rows) => {
+                ensure!(
+                    options.nan_policy == NanPolicy::Raise,
+                    "nan_policy must be \"raise\" for sparse input"
+                );
+                given.for_sparse_points(rows.dim())?
+            }
+        };
         if let Some(boxsize) = self.boxsize {
             let lengths = arguments::boxsize(boxsize, metric.dim())?;
             metric = metric.periodic(&lengths)?;
@@ -63,7 +74,7 @@ impl BuildArguments<'_, '_> {
         let weights = one_each(self.sample_weight, "sample_weight", points.len())?;
 
         let index = call.under(&metric).run(|run| {
-            if let Choice::Fastest { k } = choice {
+            if let (Choice::Fastest { k }, PointSet::Dense(points)) = (choice, points) {
                 options.algorithm = Algorithm::fastest(points, &metric, k, run);
             }
             crate::Index::build(points, weights.as_deref(), metric, options, run)

@@ -5,9 +5,9 @@ use pyo3::prelude::*;
 use super::Object;
 use super::arguments::one_each;
 use super::arrays::Dense;
-use super::coordinates::Coordinates;
 use super::export::export_list;
 use super::index::{Index, missing_values};
+use super::sparse::GivenPoints;
 use crate::base::memory;
 
 #[pymethods]
@@ -20,8 +20,11 @@ impl Index {
         X: &Object<'py>,
         sample_weight: Option<&Object>,
     ) -> PyResult<Object<'py>> {
-        let matrix = Coordinates::matrix(X, missing_values(&self.snapshot()))?;
-        let points = matrix.points();
+        let index = self.snapshot();
+        let call = self.call(py, "add", &index);
+        let matrix = GivenPoints::matrix(X, missing_values(&index), index.is_sparse(), call)?;
+        drop(index);
+        let points = matrix.point_set();
         let weights = one_each(sample_weight, "sample_weight", points.len())?;
         // Room is made first, so that no error can follow a change that has been made.
         let mut ids = Vec::new();

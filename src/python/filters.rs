@@ -6,15 +6,14 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use super::arrays::Dense;
-use super::coordinates::Coordinates;
-use super::index::missing_values;
+use super::sparse::GivenPoints;
 use super::{Object, input};
 use crate::Request;
 
 /// The arrays that a [`Request`] borrows.
 pub struct RequestArrays<'py> {
     /// `None` stands for the live points.
-    queries: Option<Coordinates<'py>>,
+    queries: Option<GivenPoints<'py>>,
     /// The shape of the live points as queries.
     live_shape: [usize; 1],
     mask: Option<Dense<'py, u8>>,
@@ -29,9 +28,8 @@ impl<'py> RequestArrays<'py> {
         r#where: Option<&Object<'py>>,
         groups: Option<&Object<'py>>,
     ) -> PyResult<Self> {
-        let missing = missing_values(index);
         Ok(Self {
-            queries: X.map(|X| Coordinates::queries(X, missing)).transpose()?,
+            queries: X.map(|X| GivenPoints::queries(X, index)).transpose()?,
             live_shape: [index.len()],
             mask: r#where.map(mask).transpose()?,
             groups: groups.map(Groups::new).transpose()?,
@@ -41,7 +39,7 @@ impl<'py> RequestArrays<'py> {
     #[inline]
     pub fn request(&self) -> Request<'_> {
         Request {
-            points: self.queries.as_ref().map(|queries| queries.points().into()),
+            points: self.queries.as_ref().map(GivenPoints::point_set),
             mask: self.mask.as_ref().map(Dense::values),
             groups: self.groups.as_ref().map(Groups::codes),
         }
@@ -50,7 +48,7 @@ impl<'py> RequestArrays<'py> {
     /// The shape of an answer that has one value for each query.
     #[inline]
     pub fn shape(&self) -> &[usize] {
-        self.queries.as_ref().map_or(&self.live_shape, Coordinates::leading_shape)
+        self.queries.as_ref().map_or(&self.live_shape, GivenPoints::leading_shape)
     }
 }
 

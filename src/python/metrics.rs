@@ -38,6 +38,17 @@ pub fn valid_names(algorithm: Algorithm) -> Vec<&'static str> {
     names
 }
 
+/// The names of the metrics that take sparse points.
+#[pyfunction]
+pub fn sparse_metrics() -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for kind in MetricKind::all().into_iter().filter(MetricKind::takes_sparse) {
+        names.push(kind.name());
+        names.extend(kind.aliases());
+    }
+    names
+}
+
 /// The keyword arguments that a metric has not yet taken.
 struct Keywords<'a, 'py> {
     unused: Params<'py>,
@@ -213,6 +224,24 @@ impl<'py> GivenMetric<'py> {
         let kind = self.kind(&|statistic| call.run(|run| work_out(statistic, run)))?;
         let dim = if kind.is_packed() { 8 * points.dim } else { points.dim };
         call.run(|run| Metric::build(kind, dim, run))
+    }
+
+    /// The metric of an index on sparse points of `dim` columns.
+    pub fn for_sparse_points(&self, dim: usize) -> PyResult<Metric> {
+        let refuse = |name: &str| {
+            let names = sparse_metrics().join(", ");
+            PyValueError::new_err(format!(
+                "metric {name} is not valid for sparse input; choose from {names}"
+            ))
+        };
+        let kind =
+            self.kind(&|statistic| Err(refuse(&format!("with {}", statistic.parameter()))))?;
+        // None of these metrics depends on the number of columns, so there may be more than usual.
+        let metric = Metric::new(kind, dim.min(crate::MOST_COLUMNS))?;
+        if metric.sparse().is_none() && !metric.is_packed() {
+            return Err(refuse(metric.name()));
+        }
+        Ok(metric)
     }
 }
 

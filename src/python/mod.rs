@@ -6,9 +6,9 @@
 //! | `copies`, `files`, `classes`, `build`, `pickles` | Making indexes, and keeping them |
 //! | `attributes`, `queries`, `sums`, `changes`, `cluster`, `scipy` | The methods of an index |
 //! | `nodes`, `trace` | Looking inside a tree |
-//! | `sparse`, `matrix`, `moments`, `embedding` | Sparse points, given distances, and data that comes in parts |
+//! | `matrix`, `moments`, `embedding` | Given distances, and data that comes in parts |
 //! | `index` | The class that the methods belong to |
-//! | `arguments`, `coordinates`, `filters`, `metrics`, `callable` | Reading arguments |
+//! | `arguments`, `coordinates`, `sparse`, `filters`, `metrics`, `callable` | Reading arguments |
 //! | `arrays`, `input`, `export`, `stream` | Arrays and bytes, in and out |
 //! | `call`, `progress`, `threads`, `turns`, `errors`, `capi` | Running a call |
 //!
@@ -78,15 +78,13 @@ mod _knnrs {
     #[pymodule_export]
     use super::matrix::nearest_in_rows;
     #[pymodule_export]
-    use super::metrics::distance;
+    use super::metrics::{distance, sparse_metrics};
     #[pymodule_export]
     use super::moments::{fold_moments, params_from_moments};
     #[pymodule_export]
     use super::nodes::{Node, Nodes};
     #[pymodule_export]
     use super::scipy::pair_dict;
-    #[pymodule_export]
-    use super::sparse::SparseScan;
     #[pymodule_export]
     use super::threads::{assign_cores, simd_level, thread_count};
     #[pymodule_export]

@@ -1,110 +1,109 @@
-//! Searching sparse points.
+//! Sparse points, in and out.
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::arguments::{self, Numbers};
 use super::arrays::Dense;
 use super::call::Call;
 use super::coordinates::{Coordinates, Missing};
-use super::export::{Flat, export_flat, export_nearest};
-use super::{Object, filters, metrics};
-use crate::{
-    Algorithm, Index, IndexOptions, Listing, MOST_COLUMNS, Metric, MetricKind, PerQuery, Request,
-    SparseColumns, SparseRows,
-};
+use super::export::{export_list, export_points};
+use super::index::missing_values;
+use super::{Object, capi, input};
+use crate::base::memory;
+use crate::{PointSet, PointStore, SparseColumns, SparseRows};
 
-/// Copies a CSR matrix.
-fn sparse_rows(matrix: &Object) -> PyResult<SparseRows> {
-    let offsets = Dense::integers(&matrix.getattr("indptr")?, "X")?;
-    let indices = matrix.getattr("indices")?;
-    let narrow = Dense::<i32>::if_ready(&indices);
-    let wide;
-    let columns = match &narrow {
-        Some(narrow) => SparseColumns::I32(narrow.values()),
-        None => {
-            wide = Dense::integers(&indices, "X")?;
-            SparseColumns::I64(wide.values())
-        }
-    };
-    let values = Coordinates::new(&matrix.getattr("data")?, Missing::Refused)?;
-    let (_, dim) = matrix.getattr("shape")?.extract::<(usize, usize)>()?;
-    let offsets = offsets.values();
-    let values = values.points().values;
-    Call::new(matrix.py(), "build", None)
-        .run(|run| SparseRows::new(offsets, columns, values, dim, run))
+/// `X`, in either form.
+pub enum GivenPoints<'py> {
+    Dense(Coordinates<'py>),
+    /// The rows, and their number as a shape.
+    Sparse(SparseRows, [usize; 1]),
 }
 
-/// An index of the rows of a CSR matrix with sorted indices and no repeated entry.
-#[pyclass(frozen, module = "knnrs._knnrs")]
-pub struct SparseScan(Index);
+impl<'py> GivenPoints<'py> {
+    /// Reads `X`, which has a point in each row. It may be sparse if the index `takes_sparse`.
+    pub fn matrix(
+        X: &Object<'py>,
+        missing: Missing,
+        takes_sparse: bool,
+        call: Call,
+    ) -> PyResult<Self> {
+        if takes_sparse && is_sparse(X)? {
+            return Self::sparse(X, call);
+        }
+        Coordinates::matrix(X, missing).map(Self::Dense)
+    }
 
-#[pymethods]
-impl SparseScan {
-    #[new]
-    fn new(py: Python, X: &Object, metric: &Object) -> PyResult<Self> {
-        let rows = sparse_rows(X)?;
-        let refuse = |_| {
-            Err(PyValueError::new_err(format!("metric {metric} is not valid for sparse input")))
+    /// Reads `X` as queries to `index`.
+    #[inline]
+    pub fn queries(X: &Object<'py>, index: &crate::Index) -> PyResult<Self> {
+        if index.is_sparse() && is_sparse(X)? {
+            // Copying queries takes so much less than answering them that one thread will do.
+            return Self::sparse(X, Call::new(X.py(), "query", Some(1)));
+        }
+        Coordinates::queries(X, missing_values(index)).map(Self::Dense)
+    }
+
+    fn sparse(X: &Object<'py>, call: Call) -> PyResult<Self> {
+        let parts = input::convert(X.py(), "as_sparse_rows", (X,))?;
+        let (offsets, columns, values, dim) = parts.extract::<(Object, Object, Object, usize)>()?;
+        let offsets = Dense::<i64>::converted(&offsets)?;
+        let narrow_columns = Dense::<i32>::if_ready(&columns);
+        let wide_columns;
+        let columns = match &narrow_columns {
+            Some(columns) => SparseColumns::I32(columns.values()),
+            None => {
+                wide_columns = Dense::<i64>::converted(&columns)?;
+                SparseColumns::I64(wide_columns.values())
+            }
         };
-        let kind = metrics::formula(py, Some(metric), None, &refuse)?;
-        let call = Call::new(py, "build", None);
-        let metric = Metric::new(kind, rows.dim().min(MOST_COLUMNS))?;
-        let options = IndexOptions::of(Algorithm::Scan);
-        call.run(|run| Index::build(&rows, None, metric, options, run)).map(Self)
+        let values = Coordinates::new(&values, Missing::Refused)?;
+
+        let offsets = offsets.values();
+        let values = values.points().values;
+        let rows = call.run(|run| SparseRows::new(offsets, columns, values, dim, run))?;
+        let len = rows.len();
+        Ok(Self::Sparse(rows, [len]))
     }
 
-    #[classattr]
-    fn valid_metrics() -> Vec<&'static str> {
-        MetricKind::all()
-            .into_iter()
-            .filter(|kind| kind.takes_sparse())
-            .map(|kind| kind.name())
-            .collect()
+    #[inline]
+    pub fn point_set(&self) -> PointSet<'_> {
+        match self {
+            Self::Dense(coordinates) => coordinates.points().into(),
+            Self::Sparse(rows, _) => rows.into(),
+        }
     }
 
-    fn __len__(&self) -> usize {
-        self.0.len()
+    /// The shape without its last axis.
+    #[inline]
+    pub fn leading_shape(&self) -> &[usize] {
+        match self {
+            Self::Dense(coordinates) => coordinates.leading_shape(),
+            Self::Sparse(_, shape) => shape,
+        }
     }
+}
 
-    fn query<'py>(
-        &self,
-        py: Python<'py>,
-        X: Option<&Object>,
-        #[pyo3(from_py_with = arguments::k)] k: usize,
-        r#where: Option<&Object<'py>>,
-        #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
-    ) -> PyResult<Object<'py>> {
-        let queries = X.map(sparse_rows).transpose()?;
-        let count = queries.as_ref().map_or(self.0.len(), SparseRows::len);
-        let mask = r#where.map(filters::mask).transpose()?;
-        let mask = mask.as_ref().map(Dense::values);
-        let request = Request { points: queries.as_ref().map(Into::into), mask, groups: None };
+/// Whether it is one of SciPy's sparse types. Asking SciPy would load it.
+fn is_sparse(X: &Object) -> PyResult<bool> {
+    X.get_type().hasattr("tocsr")
+}
 
-        let call = Call::new(py, "query", n_jobs);
-        let nearest = call.run(|run| self.0.nearest(request, k, PerQuery::UNBOUNDED, run))?;
-        export_nearest(py, nearest, &[count], k)
-    }
-
-    fn query_radius_flat<'py>(
-        &self,
-        py: Python<'py>,
-        X: Option<&Object>,
-        r: &Object<'py>,
-        sort_results: bool,
-        r#where: Option<&Object<'py>>,
-        #[pyo3(from_py_with = arguments::n_jobs)] n_jobs: Option<isize>,
-    ) -> PyResult<Flat<'py>> {
-        let queries = X.map(sparse_rows).transpose()?;
-        let mask = r#where.map(filters::mask).transpose()?;
-        let mask = mask.as_ref().map(Dense::values);
-        let request = Request { points: queries.as_ref().map(Into::into), mask, groups: None };
-        let radii = Numbers::new(r, "r")?;
-        let radii = radii.per_query();
-        let listing = Listing { with_distances: true, sorted: sort_results };
-
-        let call = Call::new(py, "query_radius", n_jobs);
-        let lists = call.run(|run| self.0.within(request, radii, listing, run))?;
-        Ok(export_flat(py, lists, true))
-    }
+/// The points of an index, which have this many `columns`: a `csr_array` if they are sparse, and
+/// otherwise an array whose shape is `leading` and then the columns.
+pub fn export_store<'py>(
+    py: Python<'py>,
+    points: PointStore,
+    leading: &[usize],
+    columns: usize,
+) -> PyResult<Object<'py>> {
+    let rows = match points {
+        PointStore::Dense(points) => return export_points(py, points, leading, columns),
+        PointStore::Sparse(rows) => rows,
+    };
+    let offsets =
+        memory::collect(rows.offsets.len(), rows.offsets.iter().map(|&offset| offset as i64))?;
+    let indices = memory::collect(rows.columns.len(), rows.columns.iter().copied())?;
+    let values = rows.values.points(1).copy(&|_| Ok(()), &crate::Run::new(1))?;
+    let values = export_points(py, values, &[], indices.len())?;
+    let parts = (export_list(py, offsets), export_list(py, indices), values, columns);
+    capi::call_method(input::module(py)?, "as_csr_array", parts)
 }

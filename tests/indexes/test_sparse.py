@@ -1,13 +1,21 @@
-"""The sparse scan gives the bits that an index on the dense points gives."""
+"""An index of sparse points gives the bits that an index of the dense points gives."""
+
+import pickle
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array, csr_matrix
+from scipy import sparse
+from scipy.sparse import csr_array
 
-from knnrs._knnrs import SparseScan, nearest_in_rows
+import knnrs
+from knnrs import BallTree, BruteForce, KDTree
+from knnrs._knnrs import nearest_in_rows
 
-from .oracle import Ranking, assert_same, distances, others
+from .oracle import Ranking, assert_same, check_all, distances, others
 from .samples import draw, each_dtype, heavy_tails, noise, seeded
+
+METRICS = ["euclidean", "sqeuclidean", "manhattan", "cosine", "jaccard", "inner_product"]
+each_metric = pytest.mark.parametrize("metric", METRICS)
 
 
 def word_counts(rng, n, d):
@@ -29,72 +37,152 @@ def shared_offset(rng, n, d):
     return X
 
 
-def check_sparse(scan, Q, ranking, where=None):
-    for k in [1, 8, len(scan) - 1]:
-        assert_same(scan.query(Q, k, where, None), ranking.nearest(k), f"{k=}")
-    for r in [ranking.radii(8), 1.0]:
-        assert_same(scan.query_radius_flat(Q, r, True, where, None), ranking.within(r))
+def varied_norms(rng, n, d):
+    return signed(rng, n, d) * 1e6 ** rng.integers(-1, 2, (n, 1))
+
+
+def cancelling(rng, n, d):
+    """Products that cancel in float32, and leave a little in float64."""
+    return np.sign(signed(rng, n, d)) * (1 + 1e-9 * noise(rng, n, d))
+
+
+def one_hot(rng, n, d):
+    return np.hstack([np.eye(d // 3)[rng.integers(d // 3, size=n)] for _ in range(3)])
+
+
+def strangers(rng, n, d):
+    """Most queries share a column with fewer rows than they ask for."""
+    return noise(rng, n, d) * (rng.random((n, d)) < 2 / n)
+
+
+PATTERNS = [word_counts, signed, spiky, shared_offset, varied_norms, cancelling, one_hot, strangers]
 
 
 @pytest.mark.simd
 @each_dtype
-@pytest.mark.parametrize("metric", SparseScan.valid_metrics)
-@pytest.mark.parametrize("pattern", [word_counts, signed, spiky, shared_offset])
+@each_metric
+@pytest.mark.parametrize("pattern", PATTERNS)
 def test_sparse_search_is_exact(dtype, metric, pattern):
     X, Q = draw(pattern, 150, 20, 45, dtype)
     X[5] = Q[1] = 0
-    check_sparse(SparseScan(csr_array(X), metric), csr_array(Q), Ranking(distances(X, Q, metric)))
+    index, ranking = BruteForce(csr_array(X), metric), Ranking(distances(X, Q, metric))
+    check_all(index, csr_array(Q), ranking, [1, 8])
+    check_all(index, csr_array(Q), ranking, [149])
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@each_metric
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_many_blocks_of_rows_agree_with_the_dense_index(metric, pattern):
+    X, Q = draw(pattern, 18_000, 8, 24)
+    Q[1] = 0
+    index, dense = BruteForce(csr_array(X), metric), BruteForce(X, metric)
+    for k in [1, 12, 300]:
+        expected = dense.query(Q, k)
+        assert_same(index.query(csr_array(Q), k), expected, f"{k=}")
+    radii = expected[0][:, 20]
+    assert_same(
+        index.query_radius_flat(csr_array(Q), radii, sort_results=True),
+        dense.query_radius_flat(Q, radii, sort_results=True),
+    )
+
+
+@each_metric
+@pytest.mark.parametrize("pattern", [word_counts, shared_offset])
+def test_changes_filters_and_files(metric, pattern, tmp_path):
+    X, Q = draw(pattern, 600, 8, 30)
+    table, Q = distances(X, Q, metric), csr_array(Q)
+    rng = seeded(metric, pattern)
+    index, live = BruteForce(csr_array(X[:400]), metric), np.arange(400)
+    for end in [401, 420, 600]:
+        live = np.append(live, index.add(csr_array(X[index.next_id : end])))
+        gone = rng.choice(live, 30, replace=False)
+        index.remove(gone)
+        live = np.setdiff1d(live, gone)
+        index.save(tmp_path / "sparse")
+        mapped = knnrs.load(tmp_path / "sparse", mmap=True)
+        for each in [index, mapped, pickle.loads(pickle.dumps(index))]:
+            assert_same([each.data.toarray()], [X[live]])
+            check_all(each, Q, Ranking(table[:, live], True, live, end), [1, 20])
+        del each, mapped
+
+        for share in [0.03, 0.8]:
+            where = rng.random(end) < share
+            check_all(index, Q, Ranking(table[:, live], where[live], live, end), [5], where=where)
+        groups = rng.integers(3, size=end), rng.integers(3, size=8)
+        allowed = groups[1][:, None] != groups[0][live]
+        check_all(index, Q, Ranking(table[:, live], allowed, live, end), [5], groups=groups)
+
+
+@each_metric
 def test_stored_rows_as_queries_with_a_filter(metric):
     X, _ = draw(word_counts, 90, 0, 30)
     where = seeded().random(90) < 0.4
-    scan, table = SparseScan(csr_matrix(X), metric), distances(X, X, metric)
-    check_sparse(scan, None, Ranking(table, others(90)))
-    check_sparse(scan, None, Ranking(table, others(90) & where), where)
+    index, table = BruteForce(csr_array(X), metric), distances(X, X, metric)
+    check_all(index, None, Ranking(table, others(90)), [1, 8])
+    check_all(index, None, Ranking(table, others(90) & where), [1, 8], where=where)
 
 
-@pytest.mark.simd
-@pytest.mark.parametrize("metric", SparseScan.valid_metrics)
-def test_common_columns_that_share_a_list_with_others(metric):
-    """With more columns than entries, those a large power of two apart have one list."""
-    columns = np.sort([first + 2**14 * step for first in [0, 1, 2] for step in range(4)])
-    shares = [1, 0.5, 0.05, 0.05, 0.5, 0.1, 0.05, 0.05, 0.1, 0, 0.9, 0.1]
-    rng = seeded(metric)
-    rows = csr_array(rng.integers(-3, 4, (112, 12)) * (rng.random((112, 12)) < shares), dtype=float)
-    rows = csr_array((rows.data, columns[rows.indices], rows.indptr), (112, 2**16))
-    X, Q = rows[:100], rows[100:]
-    # Dropping empty columns in eights leaves each of the others in its running sum.
-    used = np.ravel(2**14 * np.arange(4)[:, None] + np.arange(8))
-    ranking = Ranking(distances(X[:, used].toarray(), Q[:, used].toarray(), metric))
-    check_sparse(SparseScan(X, metric), Q, ranking)
+@each_metric
+def test_far_more_columns_than_values(metric):
+    X, Q = draw(word_counts, 100, 12, 32)
+    # Spreading the columns in eights leaves each in its running sum.
+    spread = np.arange(32) // 8 * 2**29 + np.arange(32) % 8
+    wide_X, wide_Q = (
+        csr_array((rows.data, spread[rows.indices], rows.indptr), (rows.shape[0], 2**31))
+        for rows in map(csr_array, [X, Q])
+    )
+    check_all(BruteForce(wide_X, metric), wide_Q, Ranking(distances(X, Q, metric)), [1, 8])
 
 
-def test_stored_zeros_and_64_bit_indices():
+@pytest.mark.parametrize("metric", ["cosine", "jaccard", "manhattan"])
+def test_stored_zeros_and_64_bit_indices(metric):
     X = csr_array(draw(signed, 60, 0, 30)[0])
     X.data[::3] = 0
     X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
-    ranking = Ranking(distances(X.toarray(), X.toarray(), "cosine"))
-    check_sparse(SparseScan(X, "cosine"), X, ranking)
+    ranking = Ranking(distances(X.toarray(), X.toarray(), metric))
+    check_all(BruteForce(X, metric), X, ranking, [8])
+
+
+@pytest.mark.parametrize("dtype", [bool, "i1", "i8", "f4"])
+@pytest.mark.parametrize(
+    "form", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array, np.asarray]
+)
+def test_any_form_and_type_gives_the_same_answers(form, dtype):
+    X, Q = draw(word_counts, 70, 6, 20, dtype)
+    index = BruteForce(sparse.lil_array(X[:50]), "cosine")
+    index.add(form(X[50:]))
+    check_all(index, form(Q), Ranking(distances(X, Q, "cosine")), [4])
+
+
+def test_repeated_entries_are_summed_and_the_matrix_stays_as_it_is():
+    X = csr_array(([1.0, 2.0, 4.0], [2, 0, 2], [0, 3, 3]), (2, 3))
+    assert BruteForce(X).data.toarray().tolist() == [[2, 0, 5], [0, 0, 0]]
+    assert X.indices.tolist() == [2, 0, 2]
 
 
 def test_millions_of_columns_are_never_made_dense():
     n, d = 3000, 2**22
     X = csr_array((np.arange(1.0, n + 1), np.arange(n) * (d // n), np.arange(n + 1)), (n, d))
-    found, rows = SparseScan(X, "manhattan").query(None, 1, None, None)
+    found, rows = BruteForce(X, "manhattan").query(None, 1)
     assert rows.ravel().tolist() == [1] + [0] * (n - 1)
     assert found.ravel().tolist() == [3, *range(3, n + 2)]
 
 
 def test_bad_sparse_input_is_refused():
-    scan = SparseScan(csr_array(np.eye(20)), "euclidean")
+    X = csr_array(np.eye(20))
     with pytest.raises(ValueError, match=r"\brow 17\b"):
-        SparseScan(csr_array(np.diag([1.0] * 17 + [np.nan] * 3)), "euclidean")
+        BruteForce(csr_array(np.diag([1.0] * 17 + [np.nan] * 3)))
     with pytest.raises(ValueError, match=r"columns|features"):
-        scan.query(csr_array(np.eye(21)), 1, None, None)
+        BruteForce(X).query(csr_array(np.eye(21)))
     with pytest.raises(ValueError, match=r"\bk\b"):
-        scan.query(None, 20, None, None)
+        BruteForce(X).query(None, 20)
+    with pytest.raises(ValueError, match=r"chebyshev.*sparse"):
+        BruteForce(X, "chebyshev")
+    with pytest.raises(ValueError, match="Complex"):
+        BruteForce(X * 1j)
+    for tree in [KDTree, BallTree]:
+        with pytest.raises(TypeError, match=r"sparse.*BruteForce"):
+            tree(X)
 
 
 @pytest.mark.parametrize(("array", "value"), [("indices", 99), ("indices", -1), ("indptr", 99)])
@@ -102,7 +190,7 @@ def test_a_malformed_matrix_is_refused(array, value):
     X = csr_array(np.eye(20))
     getattr(X, array)[4] = value
     with pytest.raises(ValueError, match=r"\bX\b"):
-        SparseScan(X, "euclidean")
+        BruteForce(X)
 
 
 @each_dtype

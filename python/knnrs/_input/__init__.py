@@ -11,13 +11,16 @@ from ._groups import as_group_codes
 from ._metric_objects import unwrap_metric
 from ._points import as_points, as_reals, column_names
 from ._selectors import as_integers, as_mask
+from ._sparse import as_csr_array, as_sparse_rows
 
 __all__ = [
+    "as_csr_array",
     "as_group_codes",
     "as_integers",
     "as_mask",
     "as_points",
     "as_reals",
+    "as_sparse_rows",
     "column_names",
     "unwrap_metric",
 ]

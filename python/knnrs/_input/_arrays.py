@@ -21,7 +21,10 @@ def to_array(value: Any, source: Source) -> NDArray[Any]:
     if isinstance(value, range):  # NumPy would first make an object of each.
         return np.arange(value.start, value.stop, value.step)
     if hasattr(type(value), "nnz"):
-        raise TypeError(f"{source} is sparse, which needs an estimator such as NearestNeighbors")
+        raise TypeError(
+            f"{source} is sparse, which needs a BruteForce of sparse points, or an estimator such "
+            "as NearestNeighbors"
+        )
     try:
         return _from_list(value) if isinstance(value, list | tuple) else np.asarray(value)
     except ValueError as error:

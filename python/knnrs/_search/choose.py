@@ -34,7 +34,7 @@ def build_search(
     if issparse(X):
         if algorithm in TREES:
             warn("cannot use tree with sparse input: using brute force")
-        return sparse_search(X, metric, params)
+        return sparse_search(X, metric, params, n_jobs)
     return DenseSearch.build(X, metric, params, algorithm, k, leaf_size, n_jobs)
 
 
@@ -50,7 +50,7 @@ def restore_search(index: Index | None, state: dict[str, Any]) -> Search:
         params = state.get("metric_params", {})
         if callable(metric):
             return CallableSearch(points, metric, params)
-        return sparse_search(points, metric, params)
+        return sparse_search(points, metric, params, None)
     if state["choice"] is not None:
         rows, k, leaf_size = state["choice"]
         require(all(map(COUNT.accepts, (rows, k))) and (COUNT | NONE).accepts(leaf_size), "counts")

@@ -40,7 +40,8 @@ class DenseSearch(Search):
         choice: tuple[int, int, int | None] | None = None,
     ) -> None:
         from_data = {key: value for key, value in index.metric_params.items() if key in _FROM_DATA}
-        super().__init__((len(index), index.n_features), metric, {**params, **from_data})
+        columns = index.n_features // 8 if index.metric_params.get("packed") else index.n_features
+        super().__init__((len(index), columns), metric, {**params, **from_data})
         self.index = index
         self.choice = choice
 

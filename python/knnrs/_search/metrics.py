@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import DistanceMetric
 
 from .._input import unwrap_metric
-from .._knnrs import BallTree, BruteForce, KDTree, SparseScan
+from .._knnrs import BallTree, BruteForce, KDTree, sparse_metrics
 from .._parameters import POSITIVE, ParameterError
 from .._warnings import warn
 
@@ -25,7 +25,7 @@ VALID_METRICS = {
 VALID_METRICS_SPARSE = {
     "ball_tree": [],
     "kd_tree": [],
-    "brute": sorted({*SparseScan.valid_metrics, "cityblock", "l1", "l2", "precomputed"}),
+    "brute": sorted({*sparse_metrics(), "precomputed"}),
 }
 
 #: The metrics under which NaN is a missing value, and no error.

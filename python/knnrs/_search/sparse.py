@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from scipy.sparse import vstack
-
-from .._knnrs import SparseScan
+from .._knnrs import BruteForce, Index
 from .._rows import Floats, Ints
 from .base import Ragged, Search
 from .callables import CallableSearch
-from .matrices import as_canonical, require_finite
 from .metrics import VALID_METRICS_SPARSE, Metric
 
 
-def sparse_search(X: Any, metric: Metric, params: dict[str, Any]) -> Search:
+def sparse_search(X: Any, metric: Metric, params: dict[str, Any], n_jobs: int | None) -> Search:
     """A search of a copy of `X`."""
     if callable(metric):
         return CallableSearch(X, metric, params)
@@ -25,37 +22,31 @@ def sparse_search(X: Any, metric: Metric, params: dict[str, Any]) -> Search:
         )
     if params:
         raise ValueError(f"metric_params are not supported for sparse input, got {list(params)}")
-    return SparseSearch(as_canonical(X).copy(), metric)
+    return SparseSearch(BruteForce(X, metric, n_jobs=n_jobs), metric)
 
 
-class _SparsePoints(Search):
-    def __init__(self, points: Any, metric: Metric, params: dict[str, Any]) -> None:
-        super().__init__(points.shape, metric, params)
-        self._points = points
+class SparseSearch(Search):
+    """A named metric, computed by an index of sparse points."""
 
-    def points(self, rows: Ints | None = None) -> Any:
-        return self._points if rows is None else self._points[rows]
-
-    def plus(self, X: Any, n_jobs: int | None) -> Search:
-        require_finite(X)
-        points = vstack([self._points, as_canonical(X)], format="csr")
-        return sparse_search(points, self.metric, self.metric_params)
-
-
-class SparseSearch(_SparsePoints):
-    """A named metric, computed by the extension."""
-
-    def __init__(self, points: Any, metric: str) -> None:
-        super().__init__(points, metric, {})
-        self._scan = SparseScan(points, metric)
+    def __init__(self, index: Index, metric: Metric) -> None:
+        super().__init__((len(index), index.n_features), metric, {})
+        self._index = index
 
     def nearest(
         self, X: Any, k: int, n_jobs: int | None, return_distance: bool = True
     ) -> tuple[Floats, Ints]:
-        return self._scan.query(None if X is None else as_canonical(X), k, self.where, n_jobs)
+        return self._index._view(n_jobs).query(X, k, where=self.where)
 
     def within(
         self, X: Any, radius: Floats, n_jobs: int | None, return_distance: bool, sort: bool
     ) -> Ragged:
-        queries = None if X is None else as_canonical(X)
-        return Ragged(*self._scan.query_radius_flat(queries, radius, sort, self.where, n_jobs))
+        index = self._index._view(n_jobs)
+        return Ragged(*index.query_radius_flat(X, radius, sort_results=sort, where=self.where))
+
+    def points(self, rows: Ints | None = None) -> Any:
+        return self._index.data if rows is None else self._index._take(rows)
+
+    def plus(self, X: Any, n_jobs: int | None) -> Search:
+        index = self._index._view(n_jobs)
+        index.add(X)
+        return SparseSearch(index, self.metric)
