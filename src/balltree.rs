@@ -7,7 +7,7 @@
 //! The classic tree (after Omohundro, 1989) splits the widest axis at the point nearest the mean,
 //! which stays at the node as its centre.
 
-use crate::base::points::Float;
+use crate::base::points::Scalar;
 use crate::base::simd::{
     F64s, LANES, Select, Simd, SimdBase, each, first_lanes, mask, sum_in_order,
 };
@@ -27,7 +27,7 @@ impl Bound for Balls {
     }
 
     #[inline(always)]
-    fn fit<S: Simd, T: Float>(simd: S, space: Space, node: NodePoints<T>, region: &mut [f64]) {
+    fn fit<S: Simd, T: Scalar>(simd: S, space: Space, node: NodePoints<T>, region: &mut [f64]) {
         let (centre, radius) = region.split_at_mut(space.dim);
         for (centre, column) in centre.iter_mut().zip(node.columns) {
             *centre = match node.pivot {
@@ -75,9 +75,9 @@ impl Bound for Balls {
     }
 
     /// The value nearest the mean, or the middle one of several.
-    fn classic_rank<T: Float>(values: &[T]) -> usize {
-        let mean = values.iter().map(|value| value.widened()).sum::<f64>() / values.len() as f64;
-        let gaps = || values.iter().map(|value| mean - value.widened());
+    fn classic_rank(values: impl ExactSizeIterator<Item = f64> + Clone) -> usize {
+        let mean = values.clone().sum::<f64>() / values.len() as f64;
+        let gaps = || values.clone().map(|value| mean - value);
         let smallest_gap = gaps().map(f64::abs).fold(f64::INFINITY, f64::min);
         let below = gaps().filter(|&gap| gap > smallest_gap).count();
         let tied = gaps().filter(|gap| gap.abs() == smallest_gap).count();
@@ -113,7 +113,7 @@ fn lengths_to_centres<S: Simd, const N: usize>(
 
 /// The mean of the first `len` values of a padded column, or 0 of none.
 #[inline(always)]
-fn mean<S: Simd, T: Float>(simd: S, column: &[T], len: usize) -> f64 {
+fn mean<S: Simd, T: Scalar>(simd: S, column: &[T], len: usize) -> f64 {
     let zero = F64s::splat(simd, 0.0);
     let mut sums = zero;
     for at in (0..len).step_by(LANES) {
@@ -125,7 +125,12 @@ fn mean<S: Simd, T: Float>(simd: S, column: &[T], len: usize) -> f64 {
 
 /// The largest length from `centre` to one of a node's points.
 #[inline(always)]
-fn farthest<S: Simd, T: Float>(simd: S, space: Space, node: &NodePoints<T>, centre: &[f64]) -> f64 {
+fn farthest<S: Simd, T: Scalar>(
+    simd: S,
+    space: Space,
+    node: &NodePoints<T>,
+    centre: &[f64],
+) -> f64 {
     let columns = &node.columns[..space.dim];
     let zero = F64s::splat(simd, 0.0);
     let mut largest = zero;

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use crate::base::points::Float;
+use crate::base::points::Scalar;
 use crate::base::simd::{F64s, LANES, Select, Simd, SimdBase, first_lanes, mask};
 use crate::metric::{Norm, Space};
 
@@ -26,7 +26,7 @@ pub trait Bound {
     fn region_len(dim: usize) -> usize;
 
     /// Writes a `region` that holds all of a node's points.
-    fn fit<S: Simd, T: Float>(simd: S, space: Space, node: NodePoints<T>, region: &mut [f64]);
+    fn fit<S: Simd, T: Scalar>(simd: S, space: Space, node: NodePoints<T>, region: &mut [f64]);
 
     /// For each of `N` regions, a key that no point inside is under.
     fn near_keys<S: Simd, const N: usize>(
@@ -45,7 +45,7 @@ pub trait Bound {
     fn classic_axis(depth: usize, dim: usize, widest: usize) -> usize;
 
     /// The rank of the classic tree's pivot among a node's `values` on that axis.
-    fn classic_rank<T: Float>(values: &[T]) -> usize;
+    fn classic_rank(values: impl ExactSizeIterator<Item = f64> + Clone) -> usize;
 }
 
 /// The points of one node.
@@ -79,7 +79,7 @@ pub struct Extent {
 impl Extent {
     /// The range of `column[slots]`. Of no slots, it runs from infinity to minus infinity.
     #[inline(always)]
-    pub fn of<S: Simd, T: Float>(simd: S, column: &[T], slots: Range<usize>) -> Self {
+    pub fn of<S: Simd, T: Scalar>(simd: S, column: &[T], slots: Range<usize>) -> Self {
         if slots.is_empty() {
             return Self { low: f64::INFINITY, high: f64::NEG_INFINITY };
         }

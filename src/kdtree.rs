@@ -6,7 +6,7 @@
 //!
 //! The classic tree (Bentley, 1975) takes the axes in turn, and keeps the median at the node.
 
-use crate::base::points::Float;
+use crate::base::points::Scalar;
 use crate::base::simd::{F64s, Simd, SimdBase, each};
 use crate::bound::{Bound, Extent, NodePoints, Parent};
 use crate::metric::{Norm, Space};
@@ -24,7 +24,7 @@ impl Bound for Boxes {
     }
 
     #[inline(always)]
-    fn fit<S: Simd, T: Float>(simd: S, space: Space, node: NodePoints<T>, region: &mut [f64]) {
+    fn fit<S: Simd, T: Scalar>(simd: S, space: Space, node: NodePoints<T>, region: &mut [f64]) {
         // Of an inner node's points, only the pivot is in neither child's box.
         let own_slots = match (node.children, node.pivot) {
             ([], _) => node.slots,
@@ -75,7 +75,7 @@ impl Bound for Boxes {
         depth % dim
     }
 
-    fn classic_rank<T: Float>(values: &[T]) -> usize {
+    fn classic_rank(values: impl ExactSizeIterator<Item = f64> + Clone) -> usize {
         values.len() / 2
     }
 }

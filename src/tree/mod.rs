@@ -21,7 +21,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::Result;
 use crate::base::memory::{self, Buffer};
-use crate::base::points::{Float, Store, typed};
+use crate::base::points::{Scalar, Store, typed};
 use crate::bound::Bound;
 
 /// No tree is deeper than this, whatever its points.

@@ -10,28 +10,30 @@ pub const LEAF_SIZE: usize = 64;
 /// Means suit skewed data better, but only medians bound the depth.
 pub const SPARE_LEVELS: u32 = 20;
 
-/// The fewest vectors of points from which a node's variances are estimated.
-pub const FEWEST_SAMPLED_VECTORS: usize = 6;
+/// How many of a node's `len` points its variances are estimated from. A poor plane costs more in
+/// a large node, and the sample costs less there beside the partition.
+#[inline(always)]
+pub fn sampled_points(len: usize) -> usize {
+    (24 + len / 32).min(256)
+}
 
-/// A large node adds one of this many vectors to that sample, since its split matters more.
-pub const VECTORS_PER_SAMPLED: usize = 64;
+/// About the most points in a bucket, for `len` points of `point_bytes` each.
+///
+/// A bucket's points are scattered, so each takes at least a cache line, and all should fit in
+/// 128 kB of the second-level cache. But a bucket holds several leaves, and there are at most a few
+/// thousand buckets, so that the sample stays small.
+pub fn bucket_points(len: usize, point_bytes: usize, leaf_size: usize) -> usize {
+    ((1 << 17) / point_bytes.max(64)).max(1024).max(leaf_size.saturating_mul(4)).max(len / 2048)
+}
 
-/// How many pairs of misplaced slots are listed before they are swapped. The lists and the
-/// points that they name then stay in the first-level cache.
-pub const SWAPS_PER_ROUND: usize = 512;
+/// The most points of the sample in a bucket. It is the serial part of a build: 1 point in 64.
+pub const SAMPLED_PER_BUCKET: usize = 32;
 
-/// Rounds of swaps between two looks at whether to stop: about a tenth of a millisecond.
-pub const ROUNDS_PER_CHECK: usize = 64;
-
-/// The fewest coordinates in a subtree that is a task of its own. Fewer do not repay the waking
-/// of a thread.
-pub const FEWEST_COORDINATES_TO_SHARE: usize = 24_000;
-
-/// Subtrees for each thread. Their sizes differ, and several each even that out.
-pub const SUBTREES_PER_THREAD: usize = 8;
-
-/// The fewest rows in a task that copies points into columns, so that it fills whole cache lines.
-pub const FEWEST_ROWS_TO_TRANSPOSE: usize = 64;
+/// The rows that one task sends into `buckets`: about 16,000 coordinates, and enough for each
+/// bucket to get a few vectors of rows.
+pub fn distributed_rows(buckets: usize, dim: usize) -> usize {
+    ((1 << 14) / dim).max(32 * buckets)
+}
 
 /// The floats of regions that one task fits: 64 kB.
 pub const REGION_FLOATS_PER_TASK: usize = 1 << 13;

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::base::memory;
-use crate::base::points::{Float, Points};
+use crate::base::points::{Points, Scalar};
 use crate::base::pool::Run;
 use crate::base::simd::{Simd, dispatch};
 use crate::bound::{Bound, NodePoints};
@@ -22,7 +22,7 @@ pub struct Fitter<'a, T> {
     pub run: &'a Run<'a>,
 }
 
-impl<T: Float> Fitter<'_, T> {
+impl<T: Scalar> Fitter<'_, T> {
     /// The regions of all nodes.
     ///
     /// Children come after their parent, so going backwards finds their regions ready. The few

@@ -1,28 +1,31 @@
-//! Building a tree, in three steps that each run in parallel.
+//! Building a tree, in four steps.
 //!
-//! 1. The points are copied into columns, in their given order.
-//! 2. [`grow`] divides them from the root down by the rule in [`split`], which moves them to their
-//!    final slots.
-//! 3. [`fit`] gives each node its region.
+//! 1. A sample of the points decides the planes of the [`top`] levels.
+//! 2. In parallel, all rows are sent through those planes into buckets.
+//! 3. In parallel, each bucket is divided into a [`subtree`], and its points are copied into the
+//!    columns while they are in the cache.
+//! 4. In parallel, [`fit`] gives each node its region.
 //!
 //! The tree depends on neither the number of threads nor the instruction set.
 
 mod fit;
-mod grow;
 mod partition;
 mod split;
+mod subtree;
+mod top;
 
 use fit::Fitter;
-use partition::Span;
-use split::Rule;
+use partition::Matrix;
+use subtree::Builder;
+use top::Top;
 
 use super::{Node, Shape, Split, Tree, stride};
 use crate::Result;
 use crate::base::memory;
-use crate::base::points::{Float, Inspect, Points, typed};
+use crate::base::points::{Inspect, Points, Scalar, typed};
 use crate::base::pool::Run;
+use crate::base::simd::{LANES, each};
 use crate::metric::Metric;
-use crate::tuning::tree::FEWEST_ROWS_TO_TRANSPOSE;
 
 /// The points of a new tree.
 #[derive(Clone, Copy)]
@@ -51,7 +54,7 @@ impl Tree {
     }
 }
 
-fn build<T: Float>(
+fn build<T: Scalar>(
     values: &[T],
     input: Input,
     metric: &Metric,
@@ -62,10 +65,8 @@ fn build<T: Float>(
     let dim = input.points.dim;
     let mut rows = memory::zeroed(stride(len))?;
     let mut columns = memory::zeroed(dim * stride(len))?;
-    transpose(values, input, Span::whole(&mut columns, &mut rows, len)?, run)?;
-
-    let rule = Rule { options, len, run };
-    let mut nodes = grow::nodes(Span::whole(&mut columns, &mut rows, len)?, rule)?;
+    let builder = Builder { points: Matrix { values, dim }, len, options, run };
+    let mut nodes = arrange(&builder, input.inspect, &mut rows, &mut columns)?;
     if let Some(given) = input.given {
         confirm_copies(&mut nodes, &rows, given);
     }
@@ -86,29 +87,87 @@ fn build<T: Float>(
         nodes: nodes.into(),
         regions: regions.into(),
         rows: rows.into(),
-        columns: Float::store(columns.into()),
+        columns: T::store(columns.into()),
         slots: None.into(),
     })
 }
 
-/// Fills the slots with the points in their given order.
-fn transpose<T: Float>(values: &[T], input: Input, whole: Span<T>, run: &Run) -> Result<()> {
-    let dim = input.points.dim;
-    let tasks = whole.chunks(input.points.rows_per_task().max(FEWEST_ROWS_TO_TRANSPOSE))?;
-    run.for_each(tasks.into_iter(), |mut span| {
-        let rows = span.first..span.first + span.len();
-        (input.inspect)(rows.clone())?;
-        let values = &values[rows.start * dim..rows.end * dim];
-        for (slot, row) in span.rows.iter_mut().zip(rows) {
-            *slot = row as u32;
+/// Fills the slots of a tree's padded arrays, and returns its nodes.
+fn arrange<T: Scalar>(
+    builder: &Builder<T>,
+    inspect: Inspect,
+    rows: &mut [u32],
+    columns: &mut [T],
+) -> Result<Vec<Node>> {
+    builder.run.plan(builder.len);
+    let top = Top::grow(builder)?;
+    let mut depths = Vec::new();
+    top.list_depths(0, &mut depths);
+    let distributed = top.distribute(builder, depths.len(), inspect)?;
+
+    let columns = memory::collect(builder.points.dim, columns.chunks_exact_mut(rows.len()))?;
+    let mut unassigned = Slots { rows, columns };
+    let mut subtrees = vec![Vec::new(); depths.len()];
+    let buckets = distributed.lens().into_iter().map(|len| unassigned.split_off(len));
+    let tasks = buckets.zip(&mut subtrees).enumerate();
+    builder.run.for_each_with(tasks, Vec::new, |spare, (bucket, (slots, nodes))| {
+        let mut slots = slots?;
+        let mut filled = 0;
+        for rows in distributed.rows_of(bucket) {
+            slots.rows[filled..][..rows.len()].copy_from_slice(rows);
+            filled += rows.len();
         }
-        for (axis, column) in span.columns.iter_mut().enumerate() {
-            for (slot, point) in column.iter_mut().zip(values.chunks_exact(dim)) {
-                *slot = point[axis];
+        lengthen(spare, filled)?;
+        *nodes = builder.subtree(slots.rows, depths[bucket], spare)?;
+        slots.fill_columns(builder.points);
+        Ok(())
+    })?;
+    top.join(&subtrees)
+}
+
+/// Makes working memory at least `len` long.
+fn lengthen(spare: &mut Vec<u32>, len: usize) -> Result<()> {
+    if spare.len() < len {
+        *spare = memory::zeroed(len)?;
+    }
+    Ok(())
+}
+
+/// The consecutive slots that one task fills.
+struct Slots<'a, T> {
+    rows: &'a mut [u32],
+    /// For each axis, the coordinate in each slot.
+    columns: Vec<&'a mut [T]>,
+}
+
+impl<T: Scalar> Slots<'_, T> {
+    /// Takes the first `len` slots away.
+    fn split_off(&mut self, len: usize) -> Result<Self> {
+        fn front<'a, V>(values: &mut &'a mut [V], len: usize) -> &'a mut [V] {
+            values.split_off_mut(..len).unwrap_or_else(|| unreachable!("each row has a slot"))
+        }
+        let fronts = self.columns.iter_mut().map(|column| front(column, len));
+        let columns = memory::collect(fronts.len(), fronts)?;
+        Ok(Self { rows: front(&mut self.rows, len), columns })
+    }
+
+    /// Copies in the point of each slot's row, several slots at a time so that stores are vectors.
+    fn fill_columns(&mut self, points: Matrix<T>) {
+        let columns = &mut self.columns[..points.dim];
+        let (groups, rest) = self.rows.as_chunks::<LANES>();
+        for (number, rows) in groups.iter().enumerate() {
+            let group = each!(LANES, lane => points.point(rows[lane]));
+            for (axis, column) in columns.iter_mut().enumerate() {
+                let coordinates = each!(LANES, lane => group[lane][axis]);
+                column[number * LANES..][..LANES].copy_from_slice(&coordinates);
             }
         }
-        Ok(())
-    })
+        for (slot, &row) in (groups.len() * LANES..).zip(rest) {
+            for (column, &coordinate) in columns.iter_mut().zip(points.point(row)) {
+                column[slot] = coordinate;
+            }
+        }
+    }
 }
 
 /// Different points can have the same embedding, and then they are no copies.
