@@ -11,7 +11,7 @@ use crate::base::points::Scalar;
 use crate::base::simd::{
     F64s, LANES, Select, Simd, SimdBase, each, first_lanes, mask, sum_in_order,
 };
-use crate::bound::{Bound, NodePoints, Parent};
+use crate::bound::{Bound, Lengths, NodePoints, Parent};
 use crate::metric::{Geometry, Norm, Space, UNDERFLOW, specialised};
 
 /// The bound of a ball tree.
@@ -60,6 +60,11 @@ impl Bound for Balls {
         let [to_centre] = lengths_to_centres(space, queries, [region]);
         let length = (to_centre + (region[space.dim] + UNDERFLOW)) * (1.0 + slack(space.dim));
         space.norm.scale().key(length)
+    }
+
+    #[inline(always)]
+    fn lengths<S: Simd>(_: Space, _: &[F64s<S>], _: &[f64], _: f64) -> Option<Lengths<S>> {
+        None
     }
 
     /// A ball reaches far beyond its points, which also lie in the parent's ball and on their own

@@ -38,6 +38,15 @@ pub trait Bound {
     /// A key that no point inside the region is over.
     fn far_keys<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64]) -> F64s<S>;
 
+    /// The range of the lengths to the points inside the region in the `p`-norm, which is not that of
+    /// `space`. `None` if the region tells no more of them than its keys do.
+    fn lengths<S: Simd>(
+        space: Space,
+        queries: &[F64s<S>],
+        region: &[f64],
+        p: f64,
+    ) -> Option<Lengths<S>>;
+
     /// Raises the near keys of two children by what is known of their parent, if that can help.
     fn tighten<S: Simd>(norm: Norm, keys: [F64s<S>; 2], parent: Parent<S>) -> [F64s<S>; 2];
 
@@ -67,6 +76,13 @@ pub struct Parent<S: Simd> {
     pub keys: F64s<S>,
     /// How far each query is past the plane that divides the children, towards the second.
     pub past_plane: F64s<S>,
+}
+
+/// For each query, the range of its lengths to some points.
+#[derive(Clone, Copy)]
+pub struct Lengths<S: Simd> {
+    pub near: F64s<S>,
+    pub far: F64s<S>,
 }
 
 /// The range of some coordinates.
@@ -122,6 +138,7 @@ pub mod property {
     #[derive(Clone, Debug)]
     pub struct Case {
         pub norm: Norm,
+        pub scale: f64,
         pub points: Vec<Vec<f64>>,
         pub queries: Vec<Vec<f64>>,
     }
@@ -138,7 +155,12 @@ pub mod property {
         (norm, 1..20_usize, 1..20_usize).prop_flat_map(move |(norm, dim, len)| {
             let points = vec(vec(coordinate.clone(), len), dim);
             let queries = vec(vec(coordinate.clone(), LANES), dim);
-            (points, queries).prop_map(move |(points, queries)| Case { norm, points, queries })
+            (points, queries).prop_map(move |(points, queries)| Case {
+                norm,
+                scale,
+                points,
+                queries,
+            })
         })
     }
 
@@ -169,6 +191,16 @@ pub mod property {
             for lane in 0..LANES {
                 assert!(near[lane] <= keys[lane], "{} is under {}", keys[lane], near[lane]);
                 assert!(keys[lane] <= far[lane], "{} is over {}", keys[lane], far[lane]);
+            }
+            let Some(lengths) = B::lengths(space, &queries, &region, 2.5) else { continue };
+            for lane in 0..LANES {
+                let gap =
+                    |axis| space.gap(axis, queries[axis], point(axis))[lane].abs() / case.scale;
+                let sum: f64 = (0..space.dim).map(|axis| gap(axis).powf(2.5)).sum();
+                assert!(
+                    (lengths.near[lane]..=lengths.far[lane])
+                        .contains(&(sum.powf(0.4) * case.scale))
+                );
             }
         }
     }

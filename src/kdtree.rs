@@ -7,8 +7,8 @@
 //! The classic tree (Bentley, 1975) takes the axes in turn, and keeps the median at the node.
 
 use crate::base::points::Scalar;
-use crate::base::simd::{F64s, Simd, SimdBase, each};
-use crate::bound::{Bound, Extent, NodePoints, Parent};
+use crate::base::simd::{F64s, Simd, SimdBase, each, math};
+use crate::bound::{Bound, Extent, Lengths, NodePoints, Parent};
 use crate::metric::{Norm, Space};
 
 /// The bound of a kd-tree.
@@ -65,6 +65,31 @@ impl Bound for Boxes {
         keys
     }
 
+    /// A box's nearest and farthest points are the same in every norm.
+    #[inline(always)]
+    fn lengths<S: Simd>(
+        space: Space,
+        queries: &[F64s<S>],
+        region: &[f64],
+        p: f64,
+    ) -> Option<Lengths<S>> {
+        /// More than the relative error of a length, whether it is computed here or by the metric.
+        const ROUNDING: f64 = 1e-9;
+        let near = p_norm(
+            space.dim,
+            p,
+            #[inline(always)]
+            |axis| gaps(space, queries, region, axis).smallest.abs(),
+        );
+        let far = p_norm(
+            space.dim,
+            p,
+            #[inline(always)]
+            |axis| gaps(space, queries, region, axis).largest,
+        );
+        Some(Lengths { near: near * (1.0 - ROUNDING), far: far * (1.0 + ROUNDING) })
+    }
+
     /// A child's box lies within its parent's and on its own side of the plane already.
     #[inline(always)]
     fn tighten<S: Simd>(_: Norm, keys: [F64s<S>; 2], _: Parent<S>) -> [F64s<S>; 2] {
@@ -81,14 +106,14 @@ impl Bound for Boxes {
 }
 
 /// The gaps on one axis from each query to the points of a box, up to sign.
-pub struct Gaps<S: Simd> {
-    pub smallest: F64s<S>,
-    pub largest: F64s<S>,
+struct Gaps<S: Simd> {
+    smallest: F64s<S>,
+    largest: F64s<S>,
 }
 
 /// The gaps on `axis` from each query to the box `region`.
 #[inline(always)]
-pub fn gaps<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64], axis: usize) -> Gaps<S> {
+fn gaps<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64], axis: usize) -> Gaps<S> {
     let query = queries[axis];
     let low = region[axis];
     let high = region[space.dim + axis];
@@ -102,6 +127,20 @@ pub fn gaps<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64], axis: us
             largest: largest.min(-smallest.abs() + period),
         },
     }
+}
+
+/// The `p`-norm of some gaps of at least 0. They are scaled by the largest, so no power overflows.
+#[inline(always)]
+fn p_norm<S: Simd>(dim: usize, p: f64, gap: impl Fn(usize) -> F64s<S>) -> F64s<S> {
+    let mut largest = gap(0).max(f64::MIN_POSITIVE);
+    for axis in 1..dim {
+        largest = largest.max(gap(axis));
+    }
+    let mut sum = F64s::splat(largest.simd, 0.0);
+    for axis in 0..dim {
+        sum += math::pow(gap(axis) / largest, p);
+    }
+    largest * math::pow(sum, 1.0 / p)
 }
 
 #[cfg(test)]

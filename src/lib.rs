@@ -54,8 +54,8 @@ pub use cluster::{
     Selection, hdbscan,
 };
 pub use index::{
-    Algorithm, Index, IndexOptions, MOST_ROWS, NanPolicy, NodeView, Outline, PointSet, PointStore,
-    Region, Request, Trace,
+    Algorithm, BoxRequest, Index, IndexOptions, MOST_ROWS, NanPolicy, NodeView, Outline, PointSet,
+    PointStore, Region, Request, Trace,
 };
 pub use metric::{
     Arguments, BitMetric, BitParameters, Callback, Counts, Family, GowerParameters, MOST_COLUMNS,

@@ -202,6 +202,14 @@ class KDTree(Tree):
     ) -> Self: ...
     @property
     def boxsize(self) -> _Floats | None: ...
+    def query_box(
+        self,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        count_only: bool = False,
+        *,
+        where: ArrayLike | None = None,
+    ) -> NDArray[Any]: ...
 
 class BallTree(Tree):
     valid_metrics: ClassVar[list[str]]

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::kinds::dense_rows;
+use super::kinds::{TreeSearch, dense_rows};
 use super::{Batch, Index, Request, Segment};
 use crate::Result;
+use crate::base::memory;
 use crate::base::points::{Points, spread};
 use crate::base::pool::Run;
 use crate::base::simd::{F64s, SimdBase, dispatch};
@@ -37,6 +38,12 @@ impl Index {
             Some(full) if self.many_count(batch.points(), &job, &segments[0], run)? => {
                 full.log_sums(batch.points(), run)?
             }
+            None if self.is_tree() && weights.contains(&0.0) => {
+                // As a mask, weights of 0 keep the search out of the regions that have no other.
+                let mask = self.has_weight()?;
+                let filter = batch.filter().with_mask(&mask);
+                job.by_search(&TreeSearch { filter, ..TreeSearch::new(&batch) }, run)?
+            }
             Some(_) | None => job.by_search(&batch, run)?,
         };
         for density in &mut densities {
@@ -46,6 +53,15 @@ impl Index {
             densities[query as usize] = f64::NAN;
         }
         Ok(densities)
+    }
+
+    /// A byte for each id, which is 1 if its point is live and has a weight above 0.
+    fn has_weight(&self) -> Result<Vec<u8>> {
+        let mut mask = memory::zeroed(self.next_id as usize)?;
+        for (id, weight) in self.ids().zip(self.weights().into_iter().flatten()) {
+            mask[id as usize] = u8::from(weight > 0.0);
+        }
+        Ok(mask)
     }
 
     /// The sum over all points, if they are scanned and the metric is a plain norm.

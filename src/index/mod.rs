@@ -11,6 +11,7 @@
 
 mod auto;
 mod batch;
+mod boxes;
 mod change;
 mod density;
 mod gather;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 
 pub(crate) use batch::Batch;
 pub use batch::Request;
+pub use boxes::BoxRequest;
 pub use input::{PointSet, PointStore};
 pub(crate) use kinds::{ScanSegment, SegmentKind, Structure, TreeSegment};
 pub use options::{Algorithm, IndexOptions, NanPolicy};

@@ -3,17 +3,11 @@
 //! Each makes a [`Batch`], hands it to its function in [`crate::query`], and turns the positions
 //! of the answer into ids.
 
-use std::borrow::Cow;
-
 use super::{Algorithm, Batch, Index, PointSet, Request};
 use crate::Result;
-use crate::base::error::ensure;
-use crate::base::points::Points;
 use crate::base::pool::Run;
 use crate::query::{self, Listing, Neighbourhoods, Neighbours, PerQuery};
-use crate::tuning::index::{
-    MOST_COLUMNS_AT_ONCE, MOST_NEIGHBOURS_AT_ONCE, QUERIES_TO_REPAY_COMPACTION,
-};
+use crate::tuning::index::{MOST_COLUMNS_AT_ONCE, MOST_NEIGHBOURS_AT_ONCE};
 
 impl Batch<'_> {
     /// The positions of the `k` nearest points within `max_distance`, by the quickest way.
@@ -75,8 +69,7 @@ impl Index {
 
     /// How many points [`Index::within`] would list.
     pub fn count(&self, request: Request, radii: PerQuery, run: &Run) -> Result<Vec<usize>> {
-        let index = self.for_counting(request.points.map_or(self.len(), PointSet::len), run)?;
-        let mut batch = Batch::new(&index, request, run)?;
+        let mut batch = Batch::new(self, request, run)?;
         let counts_itself = batch.let_points_count_themselves();
         let mut counts = query::count(&batch, radii, run)?;
         if counts_itself {
@@ -86,42 +79,5 @@ impl Index {
             }
         }
         Ok(counts)
-    }
-
-    /// A filter keeps a count from taking nodes whole, so many queries repay a tree that has no
-    /// tombstone.
-    fn for_counting(&self, queries: usize, run: &Run) -> Result<Cow<'_, Self>> {
-        let filtered = self.is_tree() && self.positions() > self.len();
-        if filtered && queries as f64 >= QUERIES_TO_REPAY_COMPACTION * self.len() as f64 {
-            self.compacted(run)
-        } else {
-            Ok(Cow::Borrowed(self))
-        }
-    }
-
-    /// For each of the ascending `radii`, the pairs of a query and a point that are within it and
-    /// not within the one before. A pair counts as the product of its `weights`, which go by
-    /// query and by id.
-    pub fn histogram(
-        &self,
-        queries: Points,
-        radii: &[f64],
-        weights: [Option<&[f64]>; 2],
-        run: &Run,
-    ) -> Result<Vec<f64>> {
-        let index = self.for_counting(queries.len(), run)?;
-        let batch = Batch::new(&index, Request::of(queries), run)?;
-        for (weights, len) in weights.iter().zip([queries.len(), self.next_id as usize]) {
-            ensure!(
-                weights.is_none_or(|weights| weights.len() == len),
-                "weights must have one value for each of the {len} points"
-            );
-        }
-        let [by_query, by_id] = weights;
-        let by_position = match by_id {
-            Some(by_id) => index.by_position(|segment, row| by_id[segment.id(row) as usize])?,
-            None => Vec::new(),
-        };
-        query::histogram(&batch, radii, [by_query.unwrap_or_default(), &by_position], run)
     }
 }

@@ -7,124 +7,177 @@
 use super::kinds::TreeSearch;
 use super::{Batch, TreeSegment};
 use crate::Result;
+use crate::base::memory;
 use crate::base::points::Points;
 use crate::base::pool::Run;
 use crate::base::simd::{F64s, LANES, Select, Simd, SimdBase, dispatch, mask};
-use crate::metric::{Padded, Scale, side_by_side};
+use crate::metric::{Metric, Padded, Scale, Sphere, side_by_side};
 use crate::query::{self, Neighbours, PerQuery, Searcher};
-
-/// The answers of some consecutive queries, and the points that positions stand for.
-struct Task<'a> {
-    first: usize,
-    k: usize,
-    positions: &'a mut [isize],
-    distances: &'a mut [f64],
-    /// The points of each part, as they were given.
-    parts: &'a [Points<'a>],
-}
+use crate::tuning::tree::SHORTLISTED_COORDINATES_PER_TASK;
 
 impl Batch<'_> {
     /// The `k` nearest, from a search on keys of this `scale`.
     pub fn nearest_by_shortlist(&self, k: usize, scale: Scale, run: &Run) -> Result<Neighbours> {
+        let trees = || self.index.segments.iter().map(TreeSegment::of);
+        // An outlier may be near a query however far it is in the tree's coordinates.
+        if trees().any(|tree| tree.outliers.is_some()) {
+            return query::nearest(self, k, PerQuery::UNBOUNDED, run);
+        }
         let search = TreeSearch { exact_scale: Some(scale), ..TreeSearch::new(self) };
-        let shortlists = query::nearest(&search, k + 1, PerQuery::UNBOUNDED, run)?;
-
         let metric = self.index.metric();
+        let shortlists = Shortlists {
+            found: query::nearest(&search, k + 1, PerQuery::UNBOUNDED, run)?,
+            k,
+            search,
+            metric,
+            segments: trees().filter_map(|tree| tree.given_points(metric)).collect(),
+            run,
+        };
+
         let mut nearest = Neighbours::zeroed(self.queries(), k)?;
-        let trees = self.index.segments.iter().map(TreeSegment::of);
-        let parts: Vec<_> = trees.filter_map(|tree| tree.given_points(metric)).collect();
-        let (queries, radius_bound) = (search.queries_in_trees(), search.radius_bound());
-        let step = ((1 << 13) / (k * metric.dim())).max(1);
+        let step = (SHORTLISTED_COORDINATES_PER_TASK / (k * metric.dim())).max(1);
         let answers = nearest.ids.chunks_mut(step * k).zip(nearest.distances.chunks_mut(step * k));
-        let doubtful = run.map(answers.enumerate(), |(number, (positions, distances))| {
-            let first = number * step;
-            let listed = shortlists.ids[first * (k + 1)..].chunks_exact(k + 1);
-            positions
-                .chunks_exact_mut(k)
-                .zip(listed)
-                .for_each(|(to, from)| to.copy_from_slice(&from[..k]));
-            let mut task = Task { first, k, positions, distances, parts: &parts };
-            dispatch!(run.level, simd => task.measure(simd, self, run));
-            task.sort();
-            let in_doubt = |&(query, distances): &(usize, &[f64])| {
-                let runner_up = shortlists.distances[query * (k + 1) + k];
-                runner_up <= radius_bound.with_error(queries.errors[query]).reach(distances[k - 1])
-                    && runner_up.is_finite()
-            };
-            let lists = (first..).zip(task.distances.chunks_exact(k));
-            Ok(lists.filter(in_doubt).map(|(query, _)| query as u32).collect::<Vec<_>>())
+        let doubtful = run.map(answers.enumerate(), |(task, (positions, distances))| {
+            shortlists.confirm(Answers { first_query: task * step, positions, distances })
         })?;
         drop(shortlists);
-        let table = nearest.table(self, k, PerQuery::UNBOUNDED);
-        let mut again = doubtful.concat();
-        again.extend(self.omitted());
-        self.search_nearest(Some(&again), &table, run)?;
+
+        let count = doubtful.iter().map(Vec::len).sum::<usize>() + self.omitted().len();
+        let again =
+            memory::collect(count, doubtful.iter().flatten().chain(self.omitted()).copied())?;
+        self.search_nearest(Some(&again), &nearest.table(self, k, PerQuery::UNBOUNDED), run)?;
         Ok(nearest)
     }
 }
 
-/// The points that hold a position, and its row. `None` for an unfilled place.
-#[inline(always)]
-fn locate<'a>(parts: &[Points<'a>], position: isize) -> Option<(Points<'a>, usize)> {
-    let mut row = position as usize;
-    for &points in parts {
-        match row.checked_sub(points.len()) {
-            Some(rest) => row = rest,
-            None => return Some((points, row)),
-        }
-    }
-    None
+/// The k + 1 nearest of each query in the coordinates of the trees, and what it takes to check them.
+struct Shortlists<'a> {
+    found: Neighbours,
+    k: usize,
+    search: TreeSearch<'a>,
+    metric: &'a Metric,
+    /// The points of each segment, as they were given.
+    segments: Vec<Points<'a>>,
+    run: &'a Run<'a>,
 }
 
-impl Task<'_> {
-    #[inline(always)]
-    fn measure<S: Simd>(&mut self, simd: S, batch: &Batch, run: &Run) {
-        let (metric, queries, k) = (batch.index.metric(), batch.points(), self.k);
-        let entries = |at: usize| locate(self.parts, *self.positions.get(at)?);
-        if let Some(sphere) = metric.sphere() {
-            let mut owners = (self.first..).flat_map(|query| std::iter::repeat_n(query, k));
-            for (part, distances) in self.distances.chunks_mut(LANES).enumerate() {
-                let (mut from, mut to, mut filled) = ([[0.0; 2]; LANES], [[0.0; 2]; LANES], 0);
-                for (lane, query) in (0..distances.len()).zip(&mut owners) {
-                    if let Some((points, row)) = entries(part * LANES + lane) {
-                        (from[lane], to[lane]) = (queries.place(query), points.place(row));
-                        filled |= 1 << lane;
-                    }
-                }
-                let measured = sphere.between(side_by_side(simd, from), side_by_side(simd, to));
-                let measured =
-                    mask(simd, filled).select(measured, F64s::splat(simd, f64::INFINITY));
-                distances.iter_mut().zip(measured.to_array()).for_each(|(to, from)| *to = from);
-            }
-            return;
+/// The k places of each of some consecutive queries.
+struct Answers<'a> {
+    first_query: usize,
+    positions: &'a mut [isize],
+    distances: &'a mut [f64],
+}
+
+impl Shortlists<'_> {
+    /// Fills `answers` from the shortlists, and returns the queries whose answer is in doubt.
+    fn confirm(&self, mut answers: Answers) -> Result<Vec<u32>> {
+        let k = self.k;
+        let listed = self.found.ids[answers.first_query * (k + 1)..].chunks_exact(k + 1);
+        for (positions, listed) in answers.positions.chunks_exact_mut(k).zip(listed) {
+            positions.copy_from_slice(&listed[..k]);
         }
-        let (mut query, mut point) = (Padded::new(metric.dim()), Padded::new(metric.dim()));
-        for (number, distances) in self.distances.chunks_exact_mut(k).enumerate() {
-            metric.prepare(simd, queries, self.first + number, &mut query);
-            for (at, distance) in (number * k..).zip(distances) {
-                entries(at + LANES).inspect(|(points, row)| points.prefetch(*row));
+        dispatch!(self.run.level, simd => match self.metric.sphere() {
+            Some(sphere) => self.measure_on_sphere(simd, sphere, &mut answers),
+            None => self.measure(simd, &mut answers),
+        });
+
+        let errors = self.search.queries_in_trees().errors;
+        let bound = self.search.radius_bound();
+        let mut doubtful = Vec::new();
+        let lists =
+            answers.distances.chunks_exact_mut(k).zip(answers.positions.chunks_exact_mut(k));
+        for (query, (distances, positions)) in (answers.first_query..).zip(lists) {
+            sort(distances, positions)?;
+            let runner_up = self.found.distances[query * (k + 1) + k];
+            let reach = bound.with_error(errors[query]).reach(distances[k - 1]);
+            let is_omitted = || self.search.batch.omitted().binary_search(&(query as u32)).is_ok();
+            if runner_up.is_finite() && runner_up <= reach && !is_omitted() {
+                doubtful.push(query as u32);
+            }
+        }
+        Ok(doubtful)
+    }
+
+    /// The points that hold a position, and its row among them. `None` for an unfilled place.
+    #[inline(always)]
+    fn locate(&self, position: isize) -> Option<(Points<'_>, usize)> {
+        let mut row = position as usize;
+        for &points in &self.segments {
+            match row.checked_sub(points.len()) {
+                Some(rest) => row = rest,
+                None => return Some((points, row)),
+            }
+        }
+        None
+    }
+
+    /// Writes the reference distance to each position.
+    #[inline(always)]
+    fn measure<S: Simd>(&self, simd: S, answers: &mut Answers) {
+        let metric = self.metric;
+        let mut query = Padded::new(metric.dim());
+        let mut point = Padded::new(metric.dim());
+        for (number, distances) in answers.distances.chunks_exact_mut(self.k).enumerate() {
+            metric.prepare(
+                simd,
+                self.search.batch.points(),
+                answers.first_query + number,
+                &mut query,
+            );
+            for (at, distance) in (number * self.k..).zip(distances) {
+                let upcoming = answers.positions.get(at + LANES);
+                if let Some((points, row)) = upcoming.and_then(|&position| self.locate(position)) {
+                    points.prefetch(row);
+                }
                 *distance = f64::INFINITY;
-                if let Some((points, row)) = entries(at) {
+                if let Some((points, row)) = self.locate(answers.positions[at]) {
                     metric.prepare(simd, points, row, &mut point);
-                    *distance = metric.between(simd, &query, &point, run);
+                    *distance = metric.between(simd, &query, &point, self.run);
                 }
             }
         }
     }
 
-    /// Puts each list in order, which most already are.
-    fn sort(&mut self) {
-        let lists =
-            self.distances.chunks_exact_mut(self.k).zip(self.positions.chunks_exact_mut(self.k));
-        for (distances, positions) in
-            lists.filter(|(distances, _)| !distances.is_sorted_by(|a, b| a < b))
-        {
-            let mut entries: Vec<_> =
-                distances.iter().map(|d| d.to_bits()).zip(positions.iter().copied()).collect();
-            entries.sort_unstable();
-            for (rank, (distance, position)) in entries.into_iter().enumerate() {
-                (distances[rank], positions[rank]) = (f64::from_bits(distance), position);
+    /// As [`Shortlists::measure`], with a pair of a query and a point in each lane.
+    #[inline(always)]
+    fn measure_on_sphere<S: Simd>(&self, simd: S, sphere: Sphere, answers: &mut Answers) {
+        let queries = self.search.batch.points();
+        let mut owners =
+            (answers.first_query..).flat_map(|query| std::iter::repeat_n(query, self.k));
+        let vectors = answers.distances.chunks_mut(LANES).zip(answers.positions.chunks(LANES));
+        for (distances, positions) in vectors {
+            let mut from = [[0.0; 2]; LANES];
+            let mut to = [[0.0; 2]; LANES];
+            let mut filled = 0;
+            for (lane, (&position, query)) in positions.iter().zip(&mut owners).enumerate() {
+                if let Some((points, row)) = self.locate(position) {
+                    from[lane] = queries.place(query);
+                    to[lane] = points.place(row);
+                    filled |= 1 << lane;
+                }
+            }
+            let measured = sphere.between(side_by_side(simd, from), side_by_side(simd, to));
+            let measured = mask(simd, filled).select(measured, F64s::splat(simd, f64::INFINITY));
+            for (distance, measured) in distances.iter_mut().zip(measured.to_array()) {
+                *distance = measured;
             }
         }
     }
+}
+
+/// Puts one answer in the order of (distance, position), which most already are.
+fn sort(distances: &mut [f64], positions: &mut [isize]) -> Result<()> {
+    if distances.is_sorted_by(|a, b| a < b) {
+        return Ok(());
+    }
+    // Distances are at least 0, so they are ordered as their bits are.
+    let entries =
+        distances.iter().map(|distance| distance.to_bits()).zip(positions.iter().copied());
+    let mut entries = memory::collect(distances.len(), entries)?;
+    entries.sort_unstable();
+    for (rank, (bits, position)) in entries.into_iter().enumerate() {
+        distances[rank] = f64::from_bits(bits);
+        positions[rank] = position;
+    }
+    Ok(())
 }

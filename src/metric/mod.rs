@@ -46,7 +46,7 @@ pub use families::callable::Callback;
 pub use families::incomplete::{ColumnGap, GowerParameters, MeanOfGaps, NanEuclideanParameters};
 pub use families::mahalanobis::MahalanobisParameters;
 pub use families::minkowski::{MinkowskiParameters, SeuclideanParameters};
-pub use families::sphere::side_by_side;
+pub use families::sphere::{Sphere, side_by_side};
 pub(crate) use geometry::specialised;
 pub use geometry::{Geometry, Plain};
 pub use kind::MetricKind;

@@ -4,7 +4,7 @@
 //! | Files | Job |
 //! |---|---|
 //! | `copies`, `files`, `classes`, `build`, `pickles` | Making indexes, and keeping them |
-//! | `attributes`, `queries`, `sums`, `changes`, `cluster`, `scipy` | The methods of an index |
+//! | `attributes`, `queries`, `boxes`, `sums`, `changes`, `cluster`, `scipy` | The methods of an index |
 //! | `nodes`, `trace` | Looking inside a tree |
 //! | `matrix`, `moments`, `embedding` | Given distances, and data that comes in parts |
 //! | `index` | The class that the methods belong to |
@@ -22,6 +22,7 @@ mod arguments;
 mod arrays;
 mod attributes;
 mod auto;
+mod boxes;
 mod build;
 mod call;
 mod callable;

@@ -11,9 +11,7 @@
 //! collector.finish()
 //! ```
 
-use std::sync::atomic::AtomicU64;
-
-use super::{Filter, Table};
+use super::Filter;
 use crate::base::simd::{F64s, LANES, Simd, SimdBase, SimdMask, bits, each, first_lanes, u32x8};
 
 /// Gathers the answer to one query at a time. Each task of a search works with clones.
@@ -59,9 +57,9 @@ pub trait Collector: Clone + Send + Sync {
         false
     }
 
-    /// Whether it has use for [`WholeNode::memo`].
+    /// As [`Collector::absorb`], for a node of which the filter allows only this many points.
     #[inline(always)]
-    fn wants_memos(&self) -> bool {
+    fn absorb_count(&mut self, _count: usize) -> bool {
         false
     }
 
@@ -70,11 +68,6 @@ pub trait Collector: Clone + Send + Sync {
 
     /// Writes the answer.
     fn finish<S: Simd>(&mut self, simd: S);
-
-    /// Where the answers go, if they are the k nearest points.
-    fn table(&self) -> Option<&Table<'_>> {
-        None
-    }
 
     /// The most points that an answer can hold. Of equal keys, the lowest positions are kept.
     #[inline(always)]
@@ -128,13 +121,11 @@ impl Kth {
     }
 }
 
-/// All points of a node of a tree. Their positions are `base + row`.
+/// Some points of a tree that are taken together, such as all of a node. Their positions are `base + row`.
 #[derive(Clone, Copy)]
 pub struct WholeNode<'a> {
     pub rows: &'a [u32],
     pub base: u32,
-    /// Starts as 0, and is the same whenever a search meets this node.
-    pub memo: Option<&'a AtomicU64>,
 }
 
 /// The weight at each position, or `None` if there are no `weights`.

@@ -35,8 +35,8 @@ pub use density::{Kernel, KernelSum, Profile, Smoothing};
 pub use filter::{Directory, Filter};
 pub use limits::{Limits, NOTHING, PerQuery, key_limit};
 pub use nearest::{Nearest, Neighbours, Table, check_k, nearest};
-pub use network::Network;
-pub use refine::{Measurer, Measurer as Source, Refiner};
+pub use network::{Network, NetworkBatch};
+pub use refine::{Measurer, Refiner};
 pub use within::{Listing, Neighbourhoods, charge, within};
 
 pub use crate::tuning::index::UNCOUNTED_ENTRIES;

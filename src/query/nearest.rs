@@ -275,11 +275,6 @@ impl Collector for Nearest<'_> {
     }
 
     #[inline(always)]
-    fn table(&self) -> Option<&Table<'_>> {
-        Some(self.table)
-    }
-
-    #[inline(always)]
     fn quota(&self) -> usize {
         self.table.k
     }

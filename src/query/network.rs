@@ -22,10 +22,10 @@
 //!    tag can explain, their order is that of the distances. Any other lane has a tie or nearly
 //!    one, and a [`Nearest`] decides it from the log. So it does when the log is full.
 
-use super::{Collector, Filter, Nearest, Table};
+use super::{Collector, Nearest, Table};
 use crate::base::pool::Run;
 use crate::base::simd::{
-    F64s, LANES, Select, Simd, SimdBase, SimdFloat, bits, each, mask, ones, outlined, u32x8,
+    F64s, LANES, Simd, SimdBase, SimdFloat, bits, each, ones, outlined, u32x8,
 };
 use crate::metric::SHARED_ROOT;
 use crate::tuning::tree::RANKS_IN_REGISTERS;
@@ -50,7 +50,6 @@ const BATCH: usize = 32;
 /// The nearest points so far of each query of a packet.
 pub struct Network<'a, S: Simd> {
     table: &'a Table<'a>,
-    filter: Filter<'a>,
     run: &'a Run<'a>,
     queries: [u32; LANES],
     lanes: u8,
@@ -75,7 +74,7 @@ pub struct Network<'a, S: Simd> {
 }
 
 /// Room for the points that are inserted next.
-pub struct Batch<'a, S: Simd> {
+pub struct NetworkBatch<'a, S: Simd> {
     /// Each must be within the limit of its lane, or infinite.
     pub keys: &'a mut [F64s<S>],
     pub positions: &'a mut [u32],
@@ -83,7 +82,7 @@ pub struct Batch<'a, S: Simd> {
 
 impl<'a, S: Simd> Network<'a, S> {
     #[inline(always)]
-    pub fn new(simd: S, table: &'a Table<'a>, filter: Filter<'a>, run: &'a Run) -> Self {
+    pub fn new(simd: S, table: &'a Table<'a>, run: &'a Run) -> Self {
         let infinite = F64s::splat(simd, f64::INFINITY);
         let ranks = match table.k {
             1 => 2,
@@ -91,7 +90,6 @@ impl<'a, S: Simd> Network<'a, S> {
         };
         Self {
             table,
-            filter,
             run,
             queries: [0; LANES],
             lanes: 0,
@@ -130,11 +128,11 @@ impl<'a, S: Simd> Network<'a, S> {
 
     /// Where to put the points for the next [`Network::insert`].
     #[inline(always)]
-    pub fn next_batch(&mut self, simd: S) -> Batch<'_, S> {
+    pub fn next_batch(&mut self, simd: S) -> NetworkBatch<'_, S> {
         if self.logged + BATCH + LANES > self.keys.len() {
             outlined!(simd, self.make_room(simd));
         }
-        Batch {
+        NetworkBatch {
             keys: &mut self.keys[self.logged..][..BATCH],
             positions: &mut self.positions[self.logged..][..BATCH],
         }
@@ -151,15 +149,11 @@ impl<'a, S: Simd> Network<'a, S> {
         }
     }
 
-    /// Inserts the first `count` points of the batch. Returns their keys, which are now infinite
-    /// also where the filter does not allow them.
+    /// Inserts the first `count` points of the batch.
     #[inline(always)]
-    pub fn insert(&mut self, simd: S, count: usize) -> &[F64s<S>] {
+    pub fn insert(&mut self, simd: S, count: usize) {
         debug_assert!(count <= BATCH);
         outlined!(simd, {
-            if !self.filter.is_open() {
-                self.apply_filter(simd, count);
-            }
             self.rank(count);
             let kth = self.best[self.table.k - 1];
             self.unfilled = bits(kth.simd_ge(f64::from_bits(EMPTY)));
@@ -168,18 +162,6 @@ impl<'a, S: Simd> Network<'a, S> {
             self.limits = self.limits.min(limits);
         });
         self.logged += count;
-        &self.keys[self.logged - count..self.logged]
-    }
-
-    #[inline(always)]
-    fn apply_filter(&mut self, simd: S, count: usize) {
-        let infinite = F64s::splat(simd, f64::INFINITY);
-        let queries = u32x8::load_array(simd, self.queries);
-        let keys = &mut self.keys[self.logged..][..count];
-        for (keys, &position) in keys.iter_mut().zip(&self.positions[self.logged..]) {
-            let allowed = self.filter.of_queries(queries, position, bits(keys.simd_lt(infinite)));
-            *keys = mask(simd, allowed).select(*keys, infinite);
-        }
     }
 
     /// Passes the batch through all ranks.

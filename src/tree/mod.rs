@@ -7,7 +7,9 @@
 mod build;
 mod by_reference;
 mod check;
-pub mod search;
+mod outliers;
+mod search;
+mod slot_bits;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,14 +17,17 @@ use std::sync::Arc;
 use arc_swap::ArcSwapOption;
 use arrayvec::ArrayVec;
 pub use build::{BuildOptions, Input};
-pub use search::{Forest, Keys, Pairs, Queries, Trail, TreeView};
+pub use outliers::Outliers;
+pub use search::{Corners, Forest, Keys, PairCounts, Pairs, Queries, Trail, TreeView};
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::Result;
 use crate::base::memory::{self, Buffer};
 use crate::base::points::{Scalar, Store, typed};
+use crate::base::pool::Run;
 use crate::bound::Bound;
+use crate::tuning::tree::NODES_PER_SUMMARY_TASK;
 
 /// No tree is deeper than this, whatever its points.
 pub const DEEPEST: usize = 64;
@@ -109,6 +114,16 @@ impl Node {
         (self.after_pivot as usize).checked_sub(1)
     }
 
+    /// The slots that belong to no child: all of a leaf's, or else the pivot if there is one.
+    #[inline(always)]
+    pub fn own_slots(&self) -> Range<usize> {
+        match self.pivot() {
+            _ if self.to_children == 0 => self.slots(),
+            Some(pivot) => pivot..pivot + 1,
+            None => 0..0,
+        }
+    }
+
     /// The index of the first child of this node, which is at `index`. The second comes next.
     #[inline(always)]
     pub fn children(&self, index: usize) -> Option<usize> {
@@ -175,6 +190,33 @@ impl Tree {
             self.slots.store(Some(slots.clone()));
         }
         Ok(slots)
+    }
+
+    /// A summary of the points beneath each node. `of_slots` gives that of a leaf or a pivot, and
+    /// `join` that of two sets of points. They are joined in a fixed order.
+    pub fn summarise<V: Copy + Default + Send>(
+        &self,
+        of_slots: impl Fn(Range<usize>) -> V + Sync,
+        join: impl Fn(V, V) -> V,
+        run: &Run,
+    ) -> Result<Vec<V>> {
+        let nodes = &*self.nodes;
+        let mut summaries = memory::collect(nodes.len(), nodes.iter().map(|_| V::default()))?;
+        let step = NODES_PER_SUMMARY_TASK;
+        run.for_each(summaries.chunks_mut(step).zip(nodes.chunks(step)), |(summaries, nodes)| {
+            for (summary, node) in summaries.iter_mut().zip(nodes) {
+                *summary = of_slots(node.own_slots());
+            }
+            Ok(())
+        })?;
+        // Children come after their parent.
+        for (index, node) in nodes.iter().enumerate().rev() {
+            if let Some(child) = node.children(index) {
+                let beneath = join(summaries[child], summaries[child + 1]);
+                summaries[index] = join(summaries[index], beneath);
+            }
+        }
+        Ok(summaries)
     }
 
     /// The index and the depth of each node that has points, in preorder.

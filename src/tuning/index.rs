@@ -66,10 +66,6 @@ pub const SEGMENT_RATIO: usize = 8;
 /// waste at most a third more work, and each removal pays for rebuilding three points.
 pub const MOST_TOMBSTONES: f64 = 0.25;
 
-/// Queries for each live point from which a count rebuilds a tree that has tombstones, so that it
-/// can take nodes whole.
-pub const QUERIES_TO_REPAY_COMPACTION: f64 = 1.0 / 16.0;
-
 /// The share of a tree's rows under which a read keeps the slot of each row for the next one.
 /// A larger read takes longer than working that out again.
 pub const SMALL_READ: f64 = 0.25;

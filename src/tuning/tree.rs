@@ -61,6 +61,12 @@ pub const FEWEST_NODES_TO_SHARE_A_DESCENT: usize = 1 << 9;
 /// The fewest slots in a bucket of the sort by leaf. Finer buckets would be mostly empty.
 pub const FEWEST_SLOTS_PER_BUCKET: usize = 8;
 
+/// The slots that are compared with the queries, to see whether those are the tree's own points.
+pub const SAMPLED_OWN_POINTS: usize = 8;
+
+/// Picking some own points out of this many slots costs about as much as one descent.
+pub const SLOTS_PER_DESCENT: usize = 16;
+
 // The search.
 
 /// The least work in a task, in nanoseconds: about twice what it takes to wake a thread.
@@ -84,8 +90,9 @@ pub fn nanoseconds_per_query(wanted: usize, len: usize, dim: usize) -> usize {
     50 + measured * (dim + 5) / 4
 }
 
-/// The coordinates that a walk reads between two looks at whether to stop: under a millisecond.
-pub const WALKED_COORDINATES_PER_CHECK: usize = 1 << 18;
+/// The coordinates that a walk reads between two looks at whether to stop, and whether to mark the
+/// nodes: some tens of microseconds.
+pub const WALKED_COORDINATES_PER_CHECK: usize = 1 << 15;
 
 /// With up to this many axes, the coordinates of a block fit in registers.
 pub const FEW_AXES: usize = 3;
@@ -108,5 +115,59 @@ pub const MOST_POINTS_IN_SHARED_ORDER: usize = 128;
 /// The ranks of the network that stay in registers while a batch of points passes them.
 pub const RANKS_IN_REGISTERS: usize = 6;
 
+// Filters.
+
+/// The points that can be marked in the time that a walk takes to read and filter one.
+pub const MARKED_POINTS_PER_READ_POINT: usize = 2;
+
+/// The points that even an easy query reads: a leaf.
+pub const POINTS_READ_PER_QUERY: usize = 64;
+
+/// The slots that one task looks something up for: about 30 microseconds. A multiple of 8.
+pub const SLOTS_PER_MARKING_TASK: usize = 1 << 15;
+
+/// The nodes whose own points one task summarises: as many slots again.
+pub const NODES_PER_SUMMARY_TASK: usize = 1 << 11;
+
+// Metrics whose keys are only bounds.
+
+/// The rounding error that all limits may allow for, as a share of a small gap between neighbouring
+/// points. It lets a few percent more points through. A point with more is an outlier.
+pub const COMMON_ERROR_PER_GAP: f64 = 1e-2;
+
+/// The gaps of which that one is the smallest.
+pub const SAMPLED_GAPS: usize = 32;
+
+/// Shared limits allow for this many times the error of a packet's queries, and are kept until it
+/// has changed by as much. Errors are tiny, and new limits cost a sine for each radius.
+pub const SPARE_QUERY_ERROR: f64 = 64.0;
+
+/// The coordinates that one task measures for the shortlists of its queries.
+pub const SHORTLISTED_COORDINATES_PER_TASK: usize = 1 << 13;
+
+// Pairs.
+
 /// The slots whose pairs one task lists.
 pub const SLOTS_PER_PAIR_TASK: usize = 1 << 10;
+
+/// The queries in a task that counts pairs. It must not depend on the number of threads.
+///
+/// There are up to 1,024 tasks, but fewer if their bins would take more than 32 MB.
+pub fn queries_per_counting_task(queries: usize, bins: usize) -> usize {
+    let tasks = ((1 << 22) / bins).clamp(1, 1024);
+    queries.div_ceil(tasks).max(1).next_multiple_of(64)
+}
+
+// A mask that keeps few points.
+
+/// Whether indexing the `kept` of `all` points is quicker than stepping over the others for this
+/// many `queries`, by rough times in nanoseconds.
+pub fn is_worth_narrowing(is_tree: bool, all: f64, kept: f64, dim: f64, queries: f64) -> bool {
+    let per_point = if is_tree { 1.0 + dim / 4.0 } else { 0.1 + dim / 100.0 };
+    let in_tree = if is_tree { 100.0 * (dim / 2.0).exp2() } else { f64::INFINITY };
+    // A filtered search goes `all / kept` times as far, and a scan lets as many more through.
+    let further = all / kept.max(1.0);
+    let stepping = (in_tree * further).min(per_point * all + 300.0 * further);
+    let narrowed = in_tree.min(per_point * kept);
+    kept * (40.0 + 4.0 * dim) < queries * (stepping - narrowed)
+}

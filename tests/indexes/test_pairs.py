@@ -1,12 +1,12 @@
-"""A tree lists each close pair of its own points once."""
+"""An index lists each close pair of its own points once."""
 
 import numpy as np
 import pytest
 
-from knnrs import BallTree, KDTree
+from knnrs import BallTree, BruteForce, KDTree
 
 from .oracle import assert_same, distances
-from .samples import TREES, decimal_lattice, draw, duplicates, lattice, noise, places
+from .samples import TREES, bits, decimal_lattice, draw, duplicates, each_index, lattice, noise, places
 
 
 def check_pairs(tree, table, r, ids=None):
@@ -52,8 +52,25 @@ def test_pairs_at_the_walls_and_in_the_middle_of_a_box(r):
     check_pairs(KDTree(X, boxsize=8.25), distances(X, X, boxsize=8.25), r)
 
 
-@pytest.mark.parametrize("build", [KDTree, BallTree])
-def test_the_pairs_of_a_changed_tree_go_by_id(build):
+@pytest.mark.parametrize(
+    ("build", "metric", "pattern"),
+    [
+        (BruteForce, "euclidean", lattice),
+        (BruteForce, "inner_product", noise),
+        (BallTree, "canberra", lattice),
+        (BallTree, "jaccard", bits),
+        (BruteForce, "hamming", bits),
+    ],
+)
+def test_pairs_where_no_tree_has_a_norm(build, metric, pattern):
+    X, _ = draw(pattern, 70, 0, 5)
+    table = distances(X, X, metric)
+    for r in radii(table):
+        check_pairs(build(X, metric=metric), table, r)
+
+
+@each_index
+def test_the_pairs_of_a_changed_index_go_by_id(build):
     X, _ = draw(noise, 330, 0, 3)
     tree = build(X[:300])
     tree.add(X[300:])

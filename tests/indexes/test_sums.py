@@ -15,6 +15,7 @@ from .samples import (
     duplicates,
     each_dtype,
     each_index,
+    each_tree,
     each_vectorised_metric,
     lattice,
     noise,
@@ -125,7 +126,7 @@ def test_two_point_correlation_counts_the_pairs_within_each_radius(dtype, metric
         assert build(X, metric=metric).two_point_correlation(Q, radii).tolist() == expected
 
 
-@each_index
+@each_tree
 @pytest.mark.parametrize("weigh_queries", [False, True])
 @pytest.mark.parametrize("weigh_points", [False, True])
 def test_weighted_pairs_are_summed_bin_by_bin(build, weigh_queries, weigh_points):
@@ -139,7 +140,7 @@ def test_weighted_pairs_are_summed_bin_by_bin(build, weigh_queries, weigh_points
 
 
 @pytest.mark.simd
-@pytest.mark.parametrize("build", VARIANTS.values(), ids=VARIANTS)
+@each_tree
 @pytest.mark.parametrize("pattern", [noise, duplicates])
 @pytest.mark.parametrize("changed", [False, True])
 def test_weighted_pairs_in_bins_that_take_nodes_whole(build, pattern, changed):

@@ -155,7 +155,7 @@ fn read_structure(
         (SegmentKind::Tree(shape), StructureEntry::Tree(entry)) => {
             let segment = read_tree(entry, shape, len, metric, reader)?;
             verify!(segment.tree.is_sound(len, run)?, "its tree is malformed");
-            Ok(Structure::Tree(segment))
+            segment.with_outliers(metric, run).map(Structure::Tree)
         }
         (SegmentKind::Scan, StructureEntry::Scan { points }) => {
             let points = read_store(points, len, metric.dim(), reader)?;
@@ -202,7 +202,7 @@ fn read_tree(
         columns: read_store(entry.columns, stride(len), dim, reader)?,
         slots: None.into(),
     };
-    Ok(TreeSegment { tree, given, error: entry.error, tiny: entry.tiny })
+    Ok(TreeSegment { tree, given, error: entry.error, tiny: entry.tiny, outliers: None })
 }
 
 fn read_store(

@@ -13,9 +13,12 @@ use crate::index::gather::{Choice, SegmentRows};
 use crate::index::{Batch, Index, Segment};
 use crate::metric::{Embedded, Inspector, Metric, RadiusBound, Scale};
 use crate::query::{Collector, Filter, Searcher, Table};
-use crate::tree::{BuildOptions, Forest, Input, Keys, Queries, Shape, Trail, Tree, TreeView};
+use crate::tree::{
+    BuildOptions, Forest, Input, Keys, Outliers, Queries, Shape, Trail, Tree, TreeView,
+};
 use crate::tuning::index::SMALL_READ;
 
+/// A tree, and what its index needs beside it.
 pub struct TreeSegment {
     pub tree: Tree,
     /// The points by row, unless the columns of the tree hold them as they were given.
@@ -24,6 +27,8 @@ pub struct TreeSegment {
     pub error: f64,
     /// Whether some coordinate is so small that squares may underflow.
     pub tiny: bool,
+    /// The points whose errors are too large for every limit to allow for, if there are any.
+    pub outliers: Option<Outliers>,
 }
 
 impl TreeSegment {
@@ -51,7 +56,22 @@ impl TreeSegment {
             leaf_size: index.options.leaf_size(),
         };
         let tree = Tree::build(input, metric, options, run)?;
-        Ok(Self { tree, given: store, error, tiny: inspector.saw_tiny() })
+        let tiny = inspector.saw_tiny();
+        Self { tree, given: store, error, tiny, outliers: None }.with_outliers(metric, run)
+    }
+
+    /// Finds the outliers, which files do not hold.
+    pub fn with_outliers(mut self, metric: &Metric, run: &Run) -> Result<Self> {
+        if let Some(given) = self.given_points(metric) {
+            self.outliers = Outliers::find(&self.tree, given, self.error, metric, run)?;
+        }
+        Ok(self)
+    }
+
+    /// The largest rounding error of a point that is no outlier.
+    #[inline]
+    fn common_error(&self) -> f64 {
+        self.outliers.as_ref().map_or(self.error, |outliers| outliers.common_error)
     }
 
     /// Whether [`TreeSegment::given`] is there.
@@ -75,7 +95,9 @@ impl TreeSegment {
     }
 
     pub fn bytes(&self) -> usize {
-        self.tree.bytes() + self.given.as_ref().map_or(0, |given| given.bytes().len())
+        self.tree.bytes()
+            + self.outliers.as_ref().map_or(0, Outliers::bytes)
+            + self.given.as_ref().map_or(0, |given| given.bytes().len())
     }
 }
 
@@ -176,17 +198,17 @@ impl<'a> TreeSearch<'a> {
         }
     }
 
-    /// The metric's bound on radii, allowing for the rounding of the trees' points.
+    /// The metric's bound on radii, allowing for the rounding of the trees' points but outliers.
     #[inline]
     pub fn radius_bound(&self) -> RadiusBound {
         let index = &self.batch.index;
-        let errors = index.segments.iter().map(|segment| TreeSegment::of(segment).error);
+        let errors = index.segments.iter().map(|segment| TreeSegment::of(segment).common_error());
         index.metric.radius_bound(errors.fold(0.0, f64::max))
     }
 
     /// Calls `search` with all the trees as one forest.
     #[inline]
-    pub fn with_forest<R>(&self, with_memos: bool, search: impl FnOnce(&Forest) -> R) -> R {
+    pub fn with_forest<R>(&self, search: impl FnOnce(&Forest) -> R) -> R {
         let metric = self.batch.index.metric();
         let mut trees = SmallVec::<[_; 2]>::new();
         for segment in &self.batch.index.segments {
@@ -195,14 +217,21 @@ impl<'a> TreeSearch<'a> {
                 &own.tree,
                 segment.base,
                 own.given_points(metric),
-                with_memos,
+                own.outliers.as_ref(),
             ));
         }
         let keys = match self.exact_scale {
             Some(_) => Keys::Exact,
             None => Keys::Bounds(self.radius_bound()),
         };
-        search(&Forest { trees: &trees, metric, keys, filter: self.filter, trail: self.trail })
+        search(&Forest {
+            trees: &trees,
+            metric,
+            keys,
+            filter: self.filter,
+            trail: self.trail,
+            points_read: 0.into(),
+        })
     }
 }
 
@@ -223,13 +252,11 @@ impl Searcher for TreeSearch<'_> {
     }
 
     fn search<C: Collector>(&self, only: Option<&[u32]>, collector: &C, run: &Run) -> Result<()> {
-        self.with_forest(collector.wants_memos(), |forest| {
-            forest.search(self.queries_in_trees(), only, collector, run)
-        })
+        self.with_forest(|forest| forest.search(self.queries_in_trees(), only, collector, run))
     }
 
     #[inline]
     fn search_nearest(&self, only: Option<&[u32]>, table: &Table, run: &Run) -> Result<()> {
-        self.with_forest(false, |forest| forest.nearest(self.queries_in_trees(), only, table, run))
+        self.with_forest(|forest| forest.nearest(self.queries_in_trees(), only, table, run))
     }
 }

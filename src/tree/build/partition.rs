@@ -6,7 +6,8 @@
 use crate::Result;
 use crate::base::memory;
 use crate::base::points::Scalar;
-use crate::base::simd::{F64s, LANES, Simd, SimdBase, bits, compress, each, u32x8};
+use crate::base::simd::compact::store_points;
+use crate::base::simd::{F64s, LANES, Simd, SimdBase, bits, each, u32x8};
 
 /// What divides a node: the points below `threshold` on `axis` go to the first child.
 #[derive(Clone, Copy)]
@@ -56,8 +57,8 @@ impl<'a, T: Scalar> Matrix<'a, T> {
             let coordinates = T::load(simd, &each!(LANES, lane => coordinate(some[lane])));
             let is_below = bits(coordinates.simd_lt(plane.threshold));
             let some = u32x8::from_slice(simd, some);
-            compress(simd, some, is_below).store_slice(&mut rows[below..][..LANES]);
-            compress(simd, some, !is_below).store_slice(&mut spare[at - below..][..LANES]);
+            store_points(simd, some, is_below, &mut rows[below..]);
+            store_points(simd, some, !is_below, &mut spare[at - below..]);
             below += is_below.count_ones() as usize;
         }
         for at in whole_vectors..rows.len() {

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::walk::Walk;
-use crate::base::points::{Float, typed};
+use crate::base::points::{Scalar, typed};
 use crate::base::simd::{F64s, LANES, Mask, Simd, SimdBase, bits, each, mask, ones};
 use crate::metric::{Geometry, Space};
 use crate::tree::BLOCK;
@@ -72,7 +72,7 @@ impl<S: Simd, G: Geometry> Walk<'_, S, G> {
             }
             return lanes;
         }
-        self.geometry.run(
+        let takers = self.geometry.run(
             self.simd,
             #[inline(always)]
             |space| {
@@ -80,11 +80,23 @@ impl<S: Simd, G: Geometry> Walk<'_, S, G> {
                     self.kernel(space, columns, block).keys_of_lanes(limits, lanes, found)
                 })
             },
-        )
+        );
+        let outliers = if G::PLAIN { 0 } else { self.tree.outliers_of(block) };
+        if outliers == 0 {
+            return takers;
+        }
+        // All that is known of an outlier's key is that it is at least 0.
+        for found in found {
+            for place in ones(outliers) {
+                found.keys[place / LANES][place % LANES] = 0.0;
+            }
+            found.within |= outliers;
+        }
+        lanes
     }
 
     /// Calls `visit` with the place in the block, and the keys from every lane, of each slot that is
-    /// within the limit of one of `lanes`, or very nearly.
+    /// within the limit of one of `lanes`, or very nearly. Keys must be exact.
     #[inline(always)]
     pub fn for_each_near(
         self,
@@ -137,7 +149,7 @@ struct Kernel<'a, S: Simd, T> {
     present: u32,
 }
 
-impl<'a, S: Simd, T: Float> Kernel<'a, S, T> {
+impl<'a, S: Simd, T: Scalar> Kernel<'a, S, T> {
     #[inline(always)]
     fn column(self, axis: usize) -> &'a [T] {
         &self.columns[axis * self.stride..][..BLOCK]

@@ -8,31 +8,19 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::block::{Block, BlockKeys, VECTORS};
+use super::measure::{SlotMeasurer, inner_limit};
 use super::packet::Packet;
-use super::view::TreeView;
 use super::walk::{Visit, Visitor, Walk};
-use super::{Forest, Keys, Queries};
-use crate::base::pool::lock;
+use super::{Forest, Keys};
 use crate::base::simd::{
-    F64s, LANES, Select, Simd, SimdBase, bits, counting, each, mask, one_by_one, ones, outlined,
-    u32x8,
+    F64s, LANES, Select, Simd, SimdBase, bits, counting, each, mask, ones, outlined,
 };
-use crate::metric::{Geometry, Padded, RadiusBound, Scale};
-use crate::query::{Collector, Measurer, Refiner, WholeNode, offer_copies};
+use crate::metric::{Geometry, Padded, RadiusBound};
+use crate::query::{Collector, Filter, Measurer, NOTHING, Refiner, WholeNode, offer_copies};
 use crate::tree::{BLOCK, Node};
-
-/// The record of the work of a search.
-#[derive(Default)]
-pub struct Trail {
-    /// The index of each node that was entered.
-    pub entered: Vec<usize>,
-    /// The number of keys or distances that were computed from a query to a point.
-    pub points: usize,
-}
 
 /// A collector for each lane.
 pub struct LaneCollectors<'a, S: Simd, C> {
-    forest: &'a Forest<'a>,
     /// What each lane's collector is a clone of.
     prototype: &'a C,
     collectors: ArrayVec<C, LANES>,
@@ -41,28 +29,29 @@ pub struct LaneCollectors<'a, S: Simd, C> {
     /// Room for a point that is being measured, unless keys are exact.
     point: Option<Padded>,
     limits: F64s<S>,
+    /// Where keys are only bounds, the largest at which a point is sure to be wanted.
+    inner_limits: [f64; LANES],
     /// From each lane to the present block.
     found: [BlockKeys<S>; LANES],
 }
 
 impl<'a, S: Simd, C: Collector> LaneCollectors<'a, S, C> {
     #[inline(always)]
-    pub fn new(simd: S, forest: &'a Forest, prototype: &'a C) -> Self {
-        let measures = matches!(forest.keys, Keys::Bounds(_));
+    pub fn new(simd: S, forest: &Forest, prototype: &'a C) -> Self {
         Self {
-            forest,
             prototype,
             collectors: ArrayVec::new(),
             refiners: Vec::new(),
-            point: measures.then(|| Padded::new(forest.metric.dim())),
+            point: forest.room_for_a_point(),
             limits: F64s::splat(simd, 0.0),
+            inner_limits: [NOTHING; LANES],
             found: BlockKeys::for_each_lane(simd),
         }
     }
 
     /// Answers the queries of a packet.
     #[inline(always)]
-    pub fn answer(&mut self, packet: &mut Packet<S>, queries: &Queries) {
+    pub fn answer(&mut self, packet: &mut Packet<S>) {
         let simd = packet.simd;
         let count = packet.lanes.count_ones() as usize;
         while self.collectors.len() < count {
@@ -71,92 +60,130 @@ impl<'a, S: Simd, C: Collector> LaneCollectors<'a, S, C> {
         for lane in 0..count {
             self.collectors[lane].begin(packet.queries[lane] as usize);
         }
-        if let Keys::Bounds(bound) = self.forest.keys {
-            outlined!(simd, self.begin_refiners(packet, queries, bound));
+        if let Keys::Bounds(bound) = packet.forest.keys {
+            self.begin_refiners(packet, bound);
         }
         for lane in 0..count {
-            self.update_limit(simd, lane);
+            self.update_limit(packet, lane);
         }
-        self.forest.walk(packet, self);
+        packet.walk(self);
         for collector in &mut self.collectors[..count] {
             collector.finish(simd);
         }
+        for refiner in &self.refiners {
+            refiner.intact().unwrap_or_else(|error| packet.run.fail(error));
+        }
     }
 
-    #[inline(always)]
-    fn begin_refiners(&mut self, packet: &mut Packet<S>, queries: &Queries, bound: RadiusBound) {
-        packet.prepare(queries);
-        let scale = packet.space.map_or(Scale::Linear, |space| space.norm.scale());
-        self.refiners.resize(self.collectors.len(), Refiner::new(bound, scale));
+    fn begin_refiners(&mut self, packet: &Packet<S>, bound: RadiusBound) {
+        self.refiners.resize(self.collectors.len(), Refiner::new(bound, packet.scale()));
         for lane in ones(packet.lanes) {
-            let error = queries.errors.get(packet.queries[lane] as usize).unwrap_or(&0.0);
-            self.refiners[lane].begin(bound.with_error(*error), &self.collectors[lane]);
+            self.refiners[lane]
+                .begin(bound.with_error(packet.errors[lane]), &self.collectors[lane]);
         }
     }
 
     #[inline(always)]
-    fn update_limit(&mut self, simd: S, lane: usize) {
-        let limit = match self.refiners.get(lane) {
-            Some(refiner) => refiner.limit,
-            None => self.collectors[lane].limit(),
-        };
+    fn update_limit(&mut self, packet: &Packet<S>, lane: usize) {
+        let mut limit = self.collectors[lane].limit();
+        if let Keys::Bounds(bound) = packet.forest.keys {
+            if C::ABSORBS {
+                let bound = bound.with_error(packet.errors[lane]);
+                let from_origin = packet.origin_lanes >> lane & 1 != 0;
+                self.inner_limits[lane] = inner_limit(bound, packet.scale(), limit, from_origin);
+            }
+            limit = self.refiners[lane].limit;
+        }
+        let simd = packet.simd;
         self.limits = mask(simd, 1 << lane).select(F64s::splat(simd, limit), self.limits);
-    }
-
-    #[inline(always)]
-    fn record(&self, points: u32, lanes: u8) {
-        if let Some(trail) = self.forest.trail {
-            lock(trail).points += (points * lanes.count_ones()) as usize;
-        }
     }
 
     /// Gives one lane's collector the points that it has found in a block.
     #[inline(always)]
     fn offer<G: Geometry>(&mut self, walk: Walk<S, G>, block: Block, lane: usize) {
-        let Walk { simd, packet, tree, .. } = walk;
-        let collector = &mut self.collectors[lane];
-        let BlockKeys { keys, within } = &self.found[lane];
-        let mut wanted = within.to_le_bytes();
-        let filter = &self.forest.filter;
-        let query = packet.queries[lane] as usize;
-        if !G::PLAIN
-            && let Some(refiner) = self.refiners.get_mut(lane)
-            && let Some(point) = &mut self.point
-        {
-            outlined!(simd, {
-                let slots = each!(VECTORS, i => counting(simd, (block.start + i * LANES) as u32));
-                refiner.pending.push_all(simd, Some(keys), slots, wanted);
-                let mut measurer = SlotMeasurer { packet, lane, tree, point };
-                refiner.drain(simd, collector, &mut measurer, (filter, query));
-            });
+        let simd = walk.simd;
+        let mut wanted = self.found[lane].within;
+        if walk.packet.is_filtered {
+            wanted = walk.allowed_slots(block, lane, wanted);
+        }
+        if !G::PLAIN && self.point.is_some() {
+            outlined!(simd, self.refine(walk, block, lane, wanted));
         } else {
-            let rows = &tree.rows[block.start..][..BLOCK];
-            let rows = each!(VECTORS, i => u32x8::from_slice(simd, &rows[i * LANES..][..LANES]));
-            let positions = each!(VECTORS, i => rows[i] + tree.base);
-            if !filter.is_open() {
-                wanted = each!(VECTORS, i => filter.of_points(query, positions[i], wanted[i]));
-            }
-            collector.offer_all(simd, keys, positions, wanted);
+            let collector = &mut self.collectors[lane];
+            let positions = walk.tree.positions(simd, block);
+            collector.offer_all(simd, &self.found[lane].keys, positions, wanted.to_le_bytes());
             collector.settle(simd);
         }
         if C::NARROWS {
-            self.update_limit(simd, lane);
+            self.update_limit(walk.packet, lane);
         }
     }
 
-    /// Offers a node whole to the lanes whose limits it lies within. Returns those that took it.
+    /// [`LaneCollectors::offer`] where keys are only bounds.
+    #[inline(always)]
+    fn refine<G: Geometry>(
+        &mut self,
+        walk: Walk<S, G>,
+        block: Block,
+        lane: usize,
+        mut wanted: u32,
+    ) {
+        let Walk { simd, packet, tree, .. } = walk;
+        let collector = &mut self.collectors[lane];
+        let found = &self.found[lane];
+        if C::ABSORBS {
+            let sure = wanted & found.at_most(self.inner_limits[lane]) & !tree.outliers_of(block);
+            let rows: ArrayVec<_, BLOCK> =
+                ones(sure).map(|at| tree.rows[block.start + at]).collect();
+            let points = WholeNode { rows: &rows, base: tree.base };
+            if sure != 0 && collector.absorb(NOTHING, collector.limit(), points) {
+                wanted &= !sure;
+            }
+        }
+        let Some(point) = &mut self.point else { return };
+        let slots = each!(VECTORS, i => counting(simd, (block.start + i * LANES) as u32));
+        let refiner = &mut self.refiners[lane];
+        refiner.pending.push_all(simd, Some(&found.keys), slots, wanted.to_le_bytes());
+        let mut measurer = SlotMeasurer { packet, lane, tree, point };
+        // The filter has been applied.
+        refiner.drain(simd, collector, &mut measurer, (&Filter::default(), 0));
+    }
+
+    /// Offers a node whole to the lanes whose radius it lies within. Returns the lanes that still
+    /// need its points.
     #[inline(always)]
     fn offer_node<G: Geometry>(&mut self, walk: Walk<S, G>, visit: Visit<S>) -> u8 {
-        let far = walk.far_keys(visit.index);
-        let tree = walk.tree;
-        let mut takers = 0;
-        for lane in ones(visit.lanes & bits(far.simd_le(self.limits))) {
-            let rows = &tree.rows[tree.nodes[visit.index].slots()];
-            let node = WholeNode { rows, base: tree.base, memo: tree.memos.get(visit.index) };
-            let taken = self.collectors[lane].absorb(visit.keys[lane], far[lane], node);
-            takers |= u8::from(taken) << lane;
+        let Walk { simd, tree, .. } = walk;
+        let mut lanes = visit.lanes;
+        let mut near = visit.keys;
+        let mut far = walk.far_keys(visit.index);
+        let mut inside = bits(far.simd_le(self.limits));
+        if !G::PLAIN && self.point.is_some() {
+            let radius = |lane| self.collectors.get(lane).map_or(NOTHING, C::limit);
+            let radii = F64s::load_array(simd, each!(LANES, lane => radius(lane)));
+            inside = bits(far.simd_le(F64s::load_array(simd, self.inner_limits)));
+            if lanes & !inside != 0
+                && let Some(distances) = walk.distances_to_node(visit.index)
+            {
+                lanes &= bits(distances.near.simd_le(radii));
+                inside |= bits(distances.far.simd_le(radii));
+            }
+            // The collectors take distances, of which no more is known.
+            near = F64s::splat(simd, NOTHING);
+            far = radii;
         }
-        takers
+        for lane in ones(lanes & inside) {
+            let Some(allowed) = walk.allowed_count(visit, lane) else { continue };
+            let rows = &tree.rows[tree.nodes[visit.index].slots()];
+            let collector = &mut self.collectors[lane];
+            let taken = if allowed == rows.len() {
+                collector.absorb(near[lane], far[lane], WholeNode { rows, base: tree.base })
+            } else {
+                collector.absorb_count(allowed)
+            };
+            lanes ^= u8::from(taken) << lane;
+        }
+        lanes
     }
 }
 
@@ -168,18 +195,17 @@ impl<S: Simd, C: Collector> Visitor<S> for LaneCollectors<'_, S, C> {
 
     #[inline(always)]
     fn points<G: Geometry>(&mut self, walk: Walk<S, G>, slots: Range<usize>, lanes: u8) {
-        for block in Block::all_of(slots) {
+        for block in walk.blocks(slots) {
             for lane in ones(walk.block_keys(block, &self.limits, lanes, &mut self.found)) {
                 self.offer(walk, block, lane);
             }
-            self.record(block.present.count_ones(), lanes);
         }
     }
 
     #[inline(always)]
     fn copies<G: Geometry>(&mut self, walk: Walk<S, G>, slots: Range<usize>, lanes: u8) {
         let Walk { simd, packet, tree, .. } = walk;
-        let first = Block::first_of(slots.start..slots.start + 1);
+        let first = Block { start: slots.start, present: 1 };
         walk.block_keys(first, &self.limits, lanes, &mut self.found);
         for lane in ones(lanes) {
             let key = match &mut self.point {
@@ -190,75 +216,30 @@ impl<S: Simd, C: Collector> Visitor<S> for LaneCollectors<'_, S, C> {
                 _ => self.found[lane].keys[0][0],
             };
             let collector = &mut self.collectors[lane];
-            let copies = WholeNode { rows: &tree.rows[slots.clone()], base: tree.base, memo: None };
+            let copies = WholeNode { rows: &tree.rows[slots.clone()], base: tree.base };
             let query = packet.queries[lane] as usize;
-            offer_copies(simd, collector, key, copies, (&self.forest.filter, query));
+            offer_copies(simd, collector, key, copies, (&packet.forest.filter, query));
             if let Some(refiner) = self.refiners.get_mut(lane) {
                 refiner.follow(collector);
             }
-            self.update_limit(simd, lane);
+            self.update_limit(packet, lane);
         }
-        self.record(1, lanes);
+    }
+
+    #[inline(always)]
+    fn most_copies(&self) -> Option<usize> {
+        Some(self.prototype.quota())
     }
 
     #[inline(always)]
     fn enter<G: Geometry>(&mut self, walk: Walk<S, G>, visit: Visit<S>) -> u8 {
-        if let Some(trail) = self.forest.trail {
-            lock(trail).entered.push(visit.index);
-        }
-        if C::ABSORBS && matches!(self.forest.keys, Keys::Exact) && self.forest.filter.is_open() {
-            return visit.lanes & !self.offer_node(walk, visit);
-        }
-        visit.lanes
+        let can_absorb = C::ABSORBS && walk.geometry.norm().is_some();
+        if can_absorb { self.offer_node(walk, visit) } else { visit.lanes }
     }
 
     /// The order matters only if near points lower the limit.
     #[inline(always)]
     fn own_order_lanes(&self, _: &Node) -> u8 {
         if C::NARROWS { u8::MAX } else { 0 }
-    }
-}
-
-/// Measures reference distances from one lane's query to the points of a tree, by slot.
-struct SlotMeasurer<'a, S: Simd> {
-    packet: &'a Packet<'a, S>,
-    lane: usize,
-    tree: &'a TreeView<'a>,
-    point: &'a mut Padded,
-}
-
-impl<P: Simd> Measurer for SlotMeasurer<'_, P> {
-    #[inline(always)]
-    fn position(&self, slot: u32) -> u32 {
-        self.tree.position(slot as usize)
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, slot: u32) {
-        if let Some(given) = self.tree.given {
-            given.prefetch(self.tree.rows[slot as usize] as usize);
-        }
-    }
-
-    #[inline(always)]
-    fn distances<S: Simd>(&mut self, simd: S, slots: &[u32], wanted: u8) -> F64s<S> {
-        let Packet { metric, run, .. } = *self.packet;
-        let query = &self.packet.prepared[self.lane];
-        let tree = self.tree;
-        if let Some(given) = tree.given {
-            let rows = each!(LANES, at => tree.rows[slots[at.min(slots.len() - 1)] as usize]);
-            let rows = &rows[..slots.len()];
-            let stored = crate::metric::StoredRows { metric, points: given, lengths: &[] };
-            return stored.distances(simd, query, rows, wanted, self.point, run);
-        }
-        one_by_one(
-            F64s::splat(simd, 0.0),
-            wanted,
-            #[inline(always)]
-            |at| {
-                tree.tree.read(slots[at] as usize, self.point);
-                metric.between(simd, query, self.point, run)
-            },
-        )
     }
 }

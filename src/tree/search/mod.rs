@@ -9,32 +9,41 @@
 //! | [`top_k`] | A small k, where the queries of a packet want the same points | Passes each point through one min/max network for all lanes |
 //! | [`collectors`] | Every other query | Offers vectors of points to each query's own [`Collector`] |
 //! | [`pairs`] | The close pairs of a tree's own points | Lists them, looking only at later slots |
+//! | [`pair_counts`] | Counts of pairs within several radii | Compares a block with the radii that divide it |
+//!
+//! Visitors get their keys from [`block`], reference distances from [`measure`], and the filter
+//! from [`marks`]. A search of [`boxes`] needs no keys, and has a small walk of its own.
 
-pub mod block;
+mod block;
+mod boxes;
 mod collectors;
+mod marks;
+mod measure;
 mod order;
-pub mod packet;
+mod packet;
+mod pair_counts;
 mod pairs;
 mod top_k;
-pub mod view;
-pub mod walk;
+mod view;
+mod walk;
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
 
+pub use boxes::Corners;
 use collectors::LaneCollectors;
-pub use collectors::Trail;
 use order::Placed;
 use packet::Packet;
+pub use pair_counts::PairCounts;
 pub use pairs::Pairs;
 pub use view::TreeView;
-use walk::{Visitor, Walk};
+pub use walk::Trail;
 
 use crate::Result;
-use crate::base::memory;
 use crate::base::points::Points;
 use crate::base::pool::{Run, ranges};
 use crate::base::simd::{LANES, Simd, dispatch, outlined};
-use crate::metric::{Metric, RadiusBound, Space, specialised};
+use crate::metric::{Metric, Padded, RadiusBound};
 use crate::query::{Collector, Filter, Nearest, Network, Table};
 use crate::tuning::tree as tuning;
 
@@ -65,6 +74,8 @@ pub struct Forest<'a> {
     pub filter: Filter<'a>,
     /// Where to record the work that is done, if anywhere.
     pub trail: Option<&'a Mutex<Trail>>,
+    /// The points that have been read so far, which decides when to make [`marks`]. It starts at 0.
+    pub points_read: AtomicUsize,
 }
 
 impl Forest<'_> {
@@ -108,16 +119,14 @@ impl Forest<'_> {
         answer: &(dyn Fn(&[Placed]) + Sync),
     ) -> Result<()> {
         let count = only.map_or(queries.given.len(), <[u32]>::len);
-        let unplaced =
-            |at: usize| Placed { query: only.map_or(at as u32, |only| only[at]), slot: 0 };
         if count == 1 {
-            answer(&[unplaced(0)]);
+            answer(&[Placed { query: only.map_or(0, |only| only[0]), slot: 0 }]);
             return run.outcome();
         }
         run.plan(count);
+        self.mark_if_repaid(count * tuning::POINTS_READ_PER_QUERY, run)?;
         for part in ranges(count, tuning::QUERIES_PER_SORT) {
-            let batch = memory::collect(part.len(), part.map(unplaced))?;
-            let batch = order::by_leaf(self.trees[0].tree, queries.embedded, batch, run)?;
+            let batch = order::by_leaf(&self.trees[0], queries.embedded, only, part, run)?;
             let tasks = batch.chunks(self.queries_per_task(batch.len(), wanted, run));
             run.for_each(tasks, |task| {
                 answer(task);
@@ -147,14 +156,14 @@ impl Forest<'_> {
         collector: &C,
         run: &Run,
     ) {
-        let mut packet = Packet::new(simd, self.metric, run);
+        let mut packet = Packet::new(simd, self, run);
         let mut collectors = LaneCollectors::new(simd, self, collector);
         for first in (0..task.len()).step_by(LANES) {
             if run.has_failed() {
                 return;
             }
             packet.load(queries, &task[first..]);
-            collectors.answer(&mut packet, queries);
+            collectors.answer(&mut packet);
         }
     }
 
@@ -168,7 +177,7 @@ impl Forest<'_> {
         table: &Table,
         run: &Run,
     ) {
-        let mut packet = Packet::new(simd, self.metric, run);
+        let mut packet = Packet::new(simd, self, run);
         let nearest = Nearest::new(table, run);
         let mut collectors = LaneCollectors::new(simd, self, &nearest);
         let mut network = None;
@@ -180,15 +189,15 @@ impl Forest<'_> {
             if self.suits_network(placed, table.k) {
                 let network = network.get_or_insert_with(
                     #[inline(always)]
-                    || Network::new(simd, table, self.filter, run),
+                    || Network::new(simd, table, run),
                 );
                 outlined!(simd, {
                     network.begin(simd, packet.queries, packet.lanes);
-                    self.walk(&mut packet, network);
+                    packet.walk(network);
                     network.finish(simd);
                 });
             } else {
-                collectors.answer(&mut packet, queries);
+                collectors.answer(&mut packet);
             }
         }
     }
@@ -196,7 +205,7 @@ impl Forest<'_> {
     /// Whether one network for a packet can be used, and beats a list for each query.
     #[inline(always)]
     fn suits_network(&self, packet: &[Placed], k: usize) -> bool {
-        let (Keys::Exact, None, [first, .., last]) = (self.keys, self.trail, packet) else {
+        let (Keys::Exact, [first, .., last]) = (self.keys, packet) else {
             return false;
         };
         if self.metric.embedded_dim() > tuning::FEW_AXES {
@@ -206,22 +215,17 @@ impl Forest<'_> {
             && first.slot.abs_diff(last.slot) <= tuning::SLOTS_OF_A_CLOSE_PACKET
     }
 
-    /// Takes a packet through every tree.
-    #[inline(always)]
-    pub fn walk<S: Simd>(&self, packet: &mut Packet<S>, visitor: &mut impl Visitor<S>) {
-        let mut space = packet.space;
-        if let Some(space) = &mut space
-            && !space.periods.is_empty()
-            && packet.is_clear_of_walls(space, visitor.limits())
-        {
-            *space = Space { periods: &[], ..*space };
-        }
-        let mut unchecked = packet.unchecked_work;
-        for tree in self.trees {
-            specialised!(space.as_ref(), matches!(self.keys, Keys::Exact), geometry => {
-                outlined!(packet.simd, Walk::new(packet, tree, geometry).run(visitor, &mut unchecked))
-            });
-        }
-        packet.unchecked_work = unchecked;
+    /// Working memory for reference distances, if keys are only bounds.
+    fn room_for_a_point(&self) -> Option<Padded> {
+        matches!(self.keys, Keys::Bounds(_)).then(|| Padded::new(self.metric.dim()))
+    }
+
+    /// Whether a task should give up. It has read this many `points` since it last asked.
+    #[cold]
+    fn should_stop(&self, points: usize, run: &Run) -> bool {
+        // The other threads are busy with their own tasks.
+        let this_thread = Run::new(1).at_level(run.level);
+        self.mark_if_repaid(points, &this_thread).unwrap_or_else(|error| run.fail(error));
+        run.should_stop()
     }
 }

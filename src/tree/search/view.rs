@@ -1,10 +1,12 @@
 //! A tree as one search uses it.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::OnceLock;
 
+use super::block::{Block, VECTORS};
+use super::marks::Marks;
 use crate::base::points::{Points, Scalars};
-use crate::base::simd::each;
-use crate::tree::{Node, Shape, Tree};
+use crate::base::simd::{LANES, Simd, SimdBase, each, u32x8};
+use crate::tree::{BLOCK, Node, Outliers, Shape, Tree};
 
 /// The arrays of a tree as plain slices, whether they are on the heap or in a file, and the tree's
 /// place in its index.
@@ -19,14 +21,20 @@ pub struct TreeView<'a> {
     pub base: u32,
     /// The points by row, if the columns do not give the reference distance.
     pub given: Option<Points<'a>>,
-    /// The [`crate::query::WholeNode::memo`] of each node, or nothing.
-    pub memos: Vec<AtomicU64>,
+    /// The points that are off by more than the search's bound allows for.
+    pub outliers: Option<&'a Outliers>,
+    /// What the search's filter says of each node, once that has been worth finding out.
+    pub marks: OnceLock<Marks>,
 }
 
 impl<'a> TreeView<'a> {
     #[inline]
-    pub fn new(tree: &'a Tree, base: u32, given: Option<Points<'a>>, with_memos: bool) -> Self {
-        let memos = if with_memos { tree.nodes.len() } else { 0 };
+    pub fn new(
+        tree: &'a Tree,
+        base: u32,
+        given: Option<Points<'a>>,
+        outliers: Option<&'a Outliers>,
+    ) -> Self {
         Self {
             tree,
             shape: tree.shape,
@@ -36,7 +44,8 @@ impl<'a> TreeView<'a> {
             columns: tree.columns.scalars(),
             base,
             given,
-            memos: (0..memos).map(|_| AtomicU64::new(0)).collect(),
+            outliers,
+            marks: OnceLock::new(),
         }
     }
 
@@ -54,5 +63,18 @@ impl<'a> TreeView<'a> {
     #[inline(always)]
     pub fn position(&self, slot: usize) -> u32 {
         self.base + self.rows[slot]
+    }
+
+    /// The positions of a block. Those of slots that are not present mean nothing.
+    #[inline(always)]
+    pub fn positions<S: Simd>(&self, simd: S, block: Block) -> [u32x8<S>; VECTORS] {
+        let rows = &self.rows[block.start..][..BLOCK];
+        each!(VECTORS, i => u32x8::from_slice(simd, &rows[i * LANES..][..LANES]) + self.base)
+    }
+
+    /// The slots of a block that hold outliers.
+    #[inline(always)]
+    pub fn outliers_of(&self, block: Block) -> u32 {
+        self.outliers.map_or(0, |outliers| block.present & outliers.slots.block(block.start))
     }
 }

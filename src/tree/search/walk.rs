@@ -25,14 +25,27 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use super::Keys;
+use super::block::Block;
+use super::marks::Marks;
 use super::packet::Packet;
 use super::view::TreeView;
-use crate::base::simd::{F64s, Simd, SimdBase, bits, each, outlined};
-use crate::bound::{Bound, Parent};
+use crate::base::pool::lock;
+use crate::base::simd::{F64s, LANES, Simd, SimdBase, bits, each, ones, outlined};
+use crate::bound::{Bound, Lengths, Parent};
 use crate::metric::Geometry;
 use crate::tree::by_reference::ByReference;
 use crate::tree::{BLOCK, DEEPEST, Node, with_bound};
 use crate::tuning::tree::WALKED_COORDINATES_PER_CHECK;
+
+/// The record of the work of a search.
+#[derive(Default)]
+pub struct Trail {
+    /// The index of each node that was entered.
+    pub entered: Vec<usize>,
+    /// The number of keys or distances that were computed from a query to a point.
+    pub points: usize,
+}
 
 /// What a walk does with the nodes and the points that it reaches.
 ///
@@ -44,7 +57,13 @@ pub trait Visitor<S: Simd> {
     /// Takes the points of a leaf, for `lanes`.
     fn points<G: Geometry>(&mut self, walk: Walk<S, G>, slots: Range<usize>, lanes: u8);
 
-    /// As [`Visitor::points`], for identical points whose rows ascend.
+    /// The most of some identical points that a lane can want, if it has a quicker way to take them.
+    #[inline(always)]
+    fn most_copies(&self) -> Option<usize> {
+        None
+    }
+
+    /// That quicker way: as [`Visitor::points`], for identical points whose rows ascend.
     #[inline(always)]
     fn copies<G: Geometry>(&mut self, walk: Walk<S, G>, slots: Range<usize>, lanes: u8) {
         self.points(walk, slots, lanes);
@@ -94,26 +113,24 @@ impl<'a, S: Simd, G: Geometry> Walk<'a, S, G> {
         Self { simd: packet.simd, packet, tree, queries: &packet.coordinates, geometry }
     }
 
-    /// Shows `visitor` the points that it might want. `work` is [`Packet::unchecked_work`].
+    /// Shows `visitor` the points that it might want. `points_read` counts on from walk to walk.
     #[inline(always)]
-    pub fn run(self, visitor: &mut impl Visitor<S>, work: &mut usize) {
-        let lanes = self.packet.lanes;
-        let [keys] = self.near_keys(0, lanes);
+    pub fn run(self, visitor: &mut impl Visitor<S>, points_read: &mut usize) {
+        let [keys] = self.near_keys(0, self.packet.lanes);
         let mut stack = Stack::new();
-        stack.push(Visit { keys, index: 0, lanes });
+        stack.push(self.visit_of(0, keys, self.packet.lanes));
         while let Some(mut visit) = stack.pop() {
             visit.lanes &= bits(visit.keys.simd_le(visitor.limits()));
             if visit.lanes == 0 {
                 continue;
             }
             while visit.lanes != 0 {
-                visit = self.step(visitor, visit, &mut stack, work);
+                visit = self.step(visitor, visit, &mut stack, points_read);
             }
-            if *work >= WALKED_COORDINATES_PER_CHECK {
-                *work = 0;
-                if self.packet.run.should_stop() {
-                    return;
-                }
+            if *points_read * self.queries.len() >= WALKED_COORDINATES_PER_CHECK
+                && self.packet.forest.should_stop(std::mem::take(points_read), self.packet.run)
+            {
+                return;
             }
         }
     }
@@ -125,37 +142,43 @@ impl<'a, S: Simd, G: Geometry> Walk<'a, S, G> {
         visitor: &mut impl Visitor<S>,
         visit: Visit<S>,
         stack: &mut Stack<S>,
-        work: &mut usize,
+        points_read: &mut usize,
     ) -> Visit<S> {
         let dead_end = Visit { lanes: 0, ..visit };
         let node = &self.tree.nodes[visit.index];
+        if let Some(trail) = self.packet.forest.trail {
+            lock(trail).entered.push(visit.index);
+        }
         let lanes = visitor.enter(self, visit);
         if lanes != visit.lanes {
-            // Taking a node whole may have meant copying its rows.
-            *work += node.slots().len() / BLOCK;
+            // Taking a node whole may have meant copying its rows, a block at a time.
+            *points_read += node.slots().len() / BLOCK;
             if lanes == 0 {
                 return dead_end;
             }
         }
-        let Some(child) = node.children(visit.index).filter(|_| node.copies == 0) else {
-            *work += (node.slots().len() + BLOCK) * self.queries.len();
-            if node.copies != 0 {
-                outlined!(self.simd, visitor.copies(self, node.slots(), lanes));
-            } else {
-                visitor.points(self, node.slots(), lanes);
-            }
+        if node.copies != 0
+            && let Some(most) = visitor.most_copies()
+        {
+            *points_read += node.slots().len();
+            self.show_copies(visitor, visit.index, lanes, most);
+            return dead_end;
+        }
+        let Some(child) = node.children(visit.index) else {
+            *points_read += node.slots().len() + BLOCK;
+            self.record(node.slots().len(), lanes);
+            visitor.points(self, node.slots(), lanes);
             return dead_end;
         };
         if let Some(pivot) = node.pivot() {
-            outlined!(self.simd, visitor.copies(self, pivot..pivot + 1, lanes));
+            self.show_run_of_copies(visitor, pivot..pivot + 1, lanes);
         }
 
         let keys = self.keys_of_children(node, visit.keys, child, lanes);
         let limits = visitor.limits();
-        let [low, high] = each!(2, side => Visit {
-            keys: keys[side],
-            index: child + side,
-            lanes: lanes & bits(keys[side].simd_le(limits)),
+        let [low, high] = each!(2, side => {
+            let visit = self.visit_of(child + side, keys[side], lanes);
+            Visit { lanes: visit.lanes & bits(visit.keys.simd_le(limits)), ..visit }
         });
         if high.lanes == 0 {
             return low;
@@ -164,6 +187,88 @@ impl<'a, S: Simd, G: Geometry> Walk<'a, S, G> {
             return high;
         }
         self.vote(node, low, high, visitor.own_order_lanes(node), stack)
+    }
+
+    /// The visit of a node by those of `lanes` that the marks let in. `keys` are its region's.
+    #[inline(always)]
+    fn visit_of(self, index: usize, mut keys: F64s<S>, mut lanes: u8) -> Visit<S> {
+        if let Some(marks) = self.tree.marks.get() {
+            lanes &= marks.lanes_wanting(index, self.packet.groups);
+        }
+        if let Some(error) = self.outlier_error(index) {
+            let scale = self.packet.scale();
+            keys = scale.key((scale.distances(keys) - error).max(0.0));
+        }
+        Visit { keys, index, lanes }
+    }
+
+    /// The largest error of an outlier beneath a node, if there is any.
+    #[inline(always)]
+    fn outlier_error(self, index: usize) -> Option<f64> {
+        let outliers = self.tree.outliers.filter(|_| !G::PLAIN)?;
+        Some(outliers.errors[index]).filter(|&error| error > 0.0)
+    }
+
+    /// Shows `visitor` a node of identical points, of which each lane wants at `most` so many.
+    #[inline(always)]
+    fn show_copies(self, visitor: &mut impl Visitor<S>, index: usize, lanes: u8, most: usize) {
+        let nodes = self.tree.nodes;
+        let Some(marks) = self.tree.marks.get().filter(|_| most < usize::MAX) else {
+            return self.show_run_of_copies(visitor, nodes[index].slots(), lanes);
+        };
+        // The first that the filter allows may be far in, so marks lead to them leaf by leaf.
+        let mut shown = [0; LANES];
+        let mut show = |slots: Range<usize>, lanes: u8| {
+            self.show_run_of_copies(visitor, slots.clone(), lanes);
+            outlined!(self.simd, self.count_allowed(slots, lanes, &mut shown));
+            ones(lanes).fold(0, |full, lane| full | u8::from(shown[lane] >= most) << lane)
+        };
+        self.for_each_run(marks, index, lanes, &mut show);
+    }
+
+    #[inline(always)]
+    fn count_allowed(self, slots: Range<usize>, lanes: u8, counts: &mut [usize; LANES]) {
+        for block in Block::all_of(slots) {
+            for lane in ones(lanes) {
+                counts[lane] +=
+                    self.allowed_slots(block, lane, block.present).count_ones() as usize;
+            }
+        }
+    }
+
+    /// Calls `show` for the leaves and pivots beneath a node in the order of their slots, with the
+    /// lanes that may want them. Like `show`, it returns the lanes that have had enough.
+    fn for_each_run(
+        self,
+        marks: &Marks,
+        index: usize,
+        lanes: u8,
+        show: &mut dyn FnMut(Range<usize>, u8) -> u8,
+    ) -> u8 {
+        let lanes = lanes & outlined!(self.simd, marks.lanes_wanting(index, self.packet.groups));
+        let node = &self.tree.nodes[index];
+        if lanes == 0 {
+            return 0;
+        }
+        let Some(child) = node.children(index) else { return show(node.slots(), lanes) };
+        let mut full = self.for_each_run(marks, child, lanes, show);
+        if let Some(pivot) = node.pivot() {
+            full |= show(pivot..pivot + 1, lanes & !full);
+        }
+        full | self.for_each_run(marks, child + 1, lanes & !full, show)
+    }
+
+    /// A function of its own, so that the visitor's code for copies is compiled once.
+    fn show_run_of_copies(self, visitor: &mut impl Visitor<S>, slots: Range<usize>, lanes: u8) {
+        self.record(1, lanes);
+        outlined!(self.simd, visitor.copies(self, slots, lanes));
+    }
+
+    #[inline(always)]
+    fn record(self, points: usize, lanes: u8) {
+        if let Some(trail) = self.packet.forest.trail {
+            lock(trail).points += points * lanes.count_ones() as usize;
+        }
     }
 
     /// Returns the child to visit first, and leaves the rest on the stack.
@@ -212,11 +317,11 @@ impl<'a, S: Simd, G: Geometry> Walk<'a, S, G> {
 
     #[inline(always)]
     fn near_keys_by_reference(self, index: usize, lanes: u8) -> F64s<S> {
-        let Packet { metric, run, prepared, .. } = self.packet;
+        let Packet { forest, run, prepared, .. } = self.packet;
         // An empty node has no centre to measure.
         let lanes = if self.tree.nodes[index].slots().is_empty() { 0 } else { lanes };
         let ball = self.tree.tree.region(index);
-        ByReference { metric, run }.near_keys(self.simd, prepared, lanes, ball)
+        ByReference { metric: forest.metric, run }.near_keys(self.simd, prepared, lanes, ball)
     }
 
     /// The near keys of the two children of a node, whose own keys are given.
@@ -238,6 +343,9 @@ impl<'a, S: Simd, G: Geometry> Walk<'a, S, G> {
     #[inline(always)]
     pub fn far_keys(self, index: usize) -> F64s<S> {
         let Self { simd, tree, queries, geometry, .. } = self;
+        if self.outlier_error(index).is_some() {
+            return F64s::splat(simd, f64::INFINITY);
+        }
         geometry.run(
             simd,
             #[inline(always)]
@@ -248,5 +356,21 @@ impl<'a, S: Simd, G: Geometry> Walk<'a, S, G> {
                 })
             },
         )
+    }
+
+    /// The range of the distances to a node's points, where that is much tighter than its keys: under
+    /// a Minkowski metric whose power is not the norm's.
+    #[inline(always)]
+    pub fn distances_to_node(self, index: usize) -> Option<Lengths<S>> {
+        let Packet { forest, space, errors, .. } = *self.packet;
+        let Keys::Bounds(bound) = forest.keys else { return None };
+        let p = forest.metric.power().filter(|p| ![1.0, 2.0, f64::INFINITY].contains(p))?;
+        outlined!(self.simd, {
+            let region = self.tree.tree.region(index);
+            let lengths =
+                with_bound!(self.tree.shape, B => B::lengths(space?, self.queries, region, p))?;
+            let slack = errors + bound.reach(0.0);
+            Some(Lengths { near: lengths.near - slack, far: lengths.far + slack })
+        })
     }
 }

@@ -1,0 +1,108 @@
+"""The shortcuts that keep a tree pruning change no answer: marks, whole nodes and outliers.
+
+That they do save work is counted in src/index/kinds/tree/tests.rs.
+"""
+
+import pickle
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+from knnrs import BruteForce, KDTree
+from knnrs.spatial import KDTree as SpatialTree
+
+from .oracle import Ranking, assert_same, check_all, distances, others
+from .samples import TREES, decimal_lattice, draw, duplicates, each_tree, lattice, noise, seeded
+
+
+@pytest.mark.simd
+@each_tree
+@pytest.mark.parametrize("pattern", [noise, lattice, duplicates])
+@pytest.mark.parametrize("d", [2, 5])
+def test_filters_that_follow_regions(build, pattern, d):
+    X, _ = draw(pattern, 600, 0, d)
+    tree = build(X)
+    live = X[:, 1] > np.quantile(X[:, 1], 0.1)
+    mask = X[:, 0] <= np.quantile(X[:, 0], 0.8)
+    groups = np.where(np.arange(600) < 550, X[:, 0] > np.median(X[:, 0]), 2)
+    table = distances(X, X)
+    foreign = groups[:, None] != groups
+    check_all(tree, None, Ranking(table, foreign), [1, 7, 70], groups=(groups, None))
+    check_all(tree, None, Ranking(table, mask & others(600)), [1, 7, 70], where=mask)
+    tree.remove(np.flatnonzero(~live))
+    ranking = Ranking(table[:30], live & mask & foreign[:30])
+    check_all(tree, X[:30], ranking, [1, 7, 200], where=mask, groups=(groups, groups[:30]))
+
+
+@pytest.mark.parametrize("queries", [1, 20])
+def test_marks_that_are_made_during_a_search(queries):
+    X, _ = draw(lattice, 100_000, 0, 2)
+    groups = (X[:, 0] > 300).astype(int)
+    Q = X[groups == 0][:queries]
+    ranking = Ranking(distances(X, Q), groups == 1)
+    check_all(KDTree(X), Q, ranking, [3], groups=(groups, np.zeros(queries, int)))
+
+
+def with_fill_values(metric):
+    X = seeded(metric).uniform(-1, 1, (2000, 2))
+    X[[5, 700, 701], 1] = 1e20, 1e20, -1e15
+    # Under this matrix only the difference of the coordinates counts, so one outlier is nearby.
+    params = {"VI": [[1, -1], [-1, 1]]} if metric == "mahalanobis" else {}
+    X[9] = (1e20, 1e20) if params else X[9]
+    return X, params
+
+
+@pytest.mark.simd
+@each_tree
+@pytest.mark.parametrize("metric", ["haversine", "mahalanobis"])
+def test_points_with_fill_values_are_still_found(build, metric):
+    X, params = with_fill_values(metric)
+    scan = BruteForce(X, metric=metric, **params)
+    tree = pickle.loads(pickle.dumps(build(X, metric=metric, **params)))
+    assert_same(tree.query(X, 4), scan.query(X, 4))
+    for r in [0.02, 0.7]:
+        assert_same(*[[index.query_radius(X, r, count_only=True)] for index in (tree, scan)])
+    assert_same(*[[index.two_point_correlation(X, [0, 0.02, 0.7])] for index in (tree, scan)])
+    assert_same(*[[np.unique(index.query_pairs(0.002), axis=0)] for index in (tree, scan)])
+
+
+@pytest.mark.simd
+@pytest.mark.parametrize("pattern", [noise, decimal_lattice, duplicates])
+@pytest.mark.parametrize(
+    "metric",
+    [{}, {"p": 1}, {"p": 3}, {"p": 1.2}, {"p": 7, "w": [3, 0.1]}, {"metric": "cosine"}],
+    ids=str,
+)
+def test_counts_at_radii_that_occur(pattern, metric):
+    X, Q = draw(pattern, 500, 40, 2)
+    scan = BruteForce(X, **metric)
+    for queries in [X, Q]:
+        table = scan.query(queries, len(X))[0]
+        occurring = np.quantile(table, np.linspace(0, 1, 12), method="lower")
+        radii = np.r_[-1, occurring, np.nextafter(occurring, 0), np.inf]
+        right = (table[..., None] <= radii).sum(axis=1)
+        for build in TREES.values():
+            tree = build(X, **metric)
+            assert np.array_equal(tree.two_point_correlation(queries, radii), right.sum(axis=0))
+            counts = tree.query_radius(queries, radii[6], count_only=True)
+            assert np.array_equal(counts, right[:, 6])
+
+
+@pytest.mark.simd
+@pytest.mark.parametrize("p", [2, 3])
+def test_weighted_counts_have_the_same_bits_on_any_threads(p):
+    rng = seeded("weighted")
+    X, weights = rng.random((1500, 3)), rng.lognormal(0, 3, 1500)
+    radii = np.linspace(0, 0.6, 7)
+    tree = SpatialTree(X, boxsize=1)
+    gaps = np.abs(X[:, None] - X)
+    bins = np.searchsorted(radii, (np.minimum(gaps, 1 - gaps) ** p).sum(axis=2) ** (1 / p))
+    for other_weights in [weights, weights[::-1]]:
+        both = (weights, other_weights)
+        right = np.bincount(bins.ravel(), np.outer(*both).ravel())[: len(radii)]
+        counts = tree.count_neighbors(tree, radii, p, both, cumulative=False)
+        np.testing.assert_allclose(counts, right, rtol=1e-11)
+        for threads in [1, 2, 5]:
+            with threadpool_limits(threads):
+                assert_same([tree.count_neighbors(tree, radii, p, both, False)], [counts])
