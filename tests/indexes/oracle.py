@@ -20,6 +20,13 @@ def axis_gaps(X, Q, boxsize):
         yield gaps
 
 
+def axis_products(X, Q):
+    """As `axis_gaps`, for the products of the coordinates."""
+    for start in range(0, X.shape[1], RUNNING_SUMS):
+        axes = slice(start, start + RUNNING_SUMS)
+        yield Q.T[axes, :, None] * X.T[axes, None, :]
+
+
 def sum_in_reference_order(blocks):
     """Axis j goes to running sum j mod 8, and the sums are added from left to right."""
     sums = next(blocks)
@@ -41,6 +48,8 @@ def distances(X, Q, metric="euclidean", boxsize=None, **params):
         boxsize = np.broadcast_to(boxsize, X.shape[1])
     gaps = axis_gaps(X, Q, boxsize)
     match metric:
+        case "inner_product":
+            return 0.0 - sum_in_reference_order(axis_products(X, Q))
         case "sqeuclidean":
             return sum_in_reference_order(map(np.square, gaps))
         case "euclidean":
@@ -83,7 +92,7 @@ class Ranking:
     def radii(self, k):
         """A radius for each query, on its k-th neighbour or one ulp short of it, by turns."""
         radii = np.nan_to_num(self.distances[:, k - 1])
-        radii[1::2] = np.nextafter(radii[1::2], 0)
+        radii[1::2] = np.nextafter(radii[1::2], -np.inf)
         return radii
 
 
@@ -124,6 +133,39 @@ def check_within(index, Q, ranking, r, **options):
     assert_same([bare_offsets], [offsets], (index, "rows alone"))
     owner = np.repeat(np.arange(len(counts)), counts) * ranking.next_id
     assert_same([np.sort(owner + bare_rows)], [np.sort(owner + rows)], (index, "rows alone"))
+
+
+def check_life(index, X, Q, table, path, k=7):
+    """Filters, removals, additions and files, on an index of the first three quarters of X.
+
+    `table(X, Q)` gives the reference distances.
+    """
+    n, first = X.shape[0], len(index)
+    ids = np.arange(n)
+    to_queries, to_points = table(X, Q), table(X, X)
+    query_groups = np.arange(Q.shape[0]) % 3
+
+    def check(index, live):
+        known, next_id = ids < index.next_id, index.next_id
+        check_all(index, Q, Ranking(to_queries, live, next_id=next_id), [1, k])
+        own = Ranking(to_points[live], (others(n) & live)[live], next_id=next_id)
+        check_nearest(index, None, own, k)
+        for mask in [ids % 7 > 0, ids % 23 == 0]:
+            ranking = Ranking(to_queries, live & mask, next_id=next_id)
+            check_all(index, Q, ranking, [k], where=mask[known])
+        ranking = Ranking(to_queries, live & (ids % 3 != query_groups[:, None]), next_id=next_id)
+        check_all(index, Q, ranking, [k], groups=(ids[known] % 3, query_groups))
+
+    check(index, ids < first)
+    index.add(X[first : n - 5])
+    index.remove(ids[: n - 5 : 3])  # enough for a rebuild
+    index.add(X[n - 5 :])
+    index.remove([1, n - 2])  # only marked
+    live = ((ids % 3 > 0) | (ids >= n - 5)) & ~np.isin(ids, [1, n - 2])
+    check(index, live)
+    index.save(path)
+    check(knnrs.load(path), live)
+    check(knnrs.load(path, mmap=True), live)
 
 
 def check_all(index, Q, ranking, ks, **options):

@@ -32,6 +32,15 @@ def seeded(*key):
     return np.random.default_rng(zlib.crc32(repr(names).encode()))
 
 
+def scrambled(n, d, modulus):
+    """Integers under `modulus` that look random. Unlike a generator's, they can never change."""
+    state = np.arange(1, n * d + 1, dtype=np.uint64)
+    for _ in range(2):
+        state *= np.uint64(0x9E3779B97F4A7C15)
+        state ^= state >> np.uint64(29)
+    return (state % np.uint64(modulus)).astype(np.int64).reshape(n, d)
+
+
 def draw(pattern, n, m, d, dtype="float64"):
     """n points and m queries from one pattern. A quarter of the queries are stored points."""
     rng = seeded(pattern, n, m, d)
