@@ -10,7 +10,9 @@ use crate::base::simd::rank::{self, WIDTH};
 use crate::base::simd::{
     F64s, LANES, Select, Simd, SimdBase, bits, each, first_lanes, mask, outlined, u32x8,
 };
-use crate::tuning::index::{MOST_GUESSES, SMALLEST_GUESS, spare_candidates};
+use crate::tuning::index::{
+    GUESSES_AT_SMOOTH_KEYS, MOST_GUESSES, SMALLEST_GUESS, spare_candidates,
+};
 use crate::{Error, Result};
 
 /// Storage is a multiple of this, so that kernels may read whole vectors past the end.
@@ -252,27 +254,35 @@ impl Candidates {
     #[inline(always)]
     fn interpolate<S: Simd>(&mut self, simd: S, k: usize) -> f64 {
         let spare = spare_candidates(k);
+        // The k-th key is from `low` to `high`. So many keys are under the first, and within the second.
         let (mut low, mut high) = self.range(simd);
         let mut under_low = 0;
-        let mut under_high = self.len;
+        let mut within_high = self.len;
         // No comparison counts the padding.
         self.keys[self.len..][..LANES].fill(f64::NAN);
-        for _ in 0..MOST_GUESSES {
-            if under_high <= k + spare || low == high {
+        let keys = &self.keys[..self.len.next_multiple_of(LANES)];
+        for guesses in 0..MOST_GUESSES {
+            if within_high <= k + spare {
                 return high;
             }
-            let share = (k + spare / 2 - under_low) as f64 / (under_high - under_low) as f64;
-            let guess = low + (high - low) * share.max(SMALLEST_GUESS);
-            let mut under = 0;
-            for keys in self.keys[..self.len.next_multiple_of(LANES)].chunks_exact(LANES) {
-                under += bits(F64s::from_slice(simd, keys).simd_le(guess)).count_ones() as usize;
+            if guesses >= GUESSES_AT_SMOOTH_KEYS {
+                (low, high) = range_within(simd, keys, low, high);
             }
-            if under >= k {
+            if low == high {
+                return high;
+            }
+            let share = (k + spare / 2 - under_low) as f64 / (within_high - under_low) as f64;
+            let guess = low + (high - low) * share.max(SMALLEST_GUESS);
+            let mut within = 0;
+            for keys in keys.chunks_exact(LANES) {
+                within += bits(F64s::from_slice(simd, keys).simd_le(guess)).count_ones() as usize;
+            }
+            if within >= k {
                 high = guess;
-                under_high = under;
-            } else {
-                low = guess;
-                under_low = under;
+                within_high = within;
+            } else if guess.is_finite() {
+                low = guess.next_up();
+                under_low = within;
             }
         }
         self.kth_key(k)
@@ -283,4 +293,17 @@ impl Candidates {
         let keys = memory::collect(self.len, self.keys().iter().copied());
         keys.map_or(f64::INFINITY, |mut keys| *keys.select_nth_unstable_by(k - 1, f64::total_cmp).1)
     }
+}
+
+/// The smallest and the largest of the `keys` from `low` to `high`, of which there must be one.
+#[inline(always)]
+fn range_within<S: Simd>(simd: S, keys: &[f64], low: f64, high: f64) -> (f64, f64) {
+    let mut smallest = F64s::splat(simd, high);
+    let mut largest = F64s::splat(simd, low);
+    for keys in keys.chunks_exact(LANES) {
+        let keys = F64s::from_slice(simd, keys);
+        smallest = (keys.simd_ge(low) & keys.simd_lt(smallest)).select(keys, smallest);
+        largest = (keys.simd_le(high) & keys.simd_gt(largest)).select(keys, largest);
+    }
+    (smallest.reduce_min(), largest.reduce_max())
 }

@@ -4,7 +4,6 @@
 //! A search can ask it about a few points as it meets them, or about all of them beforehand.
 
 use crate::Result;
-use crate::base::error::ensure;
 use crate::base::memory;
 use crate::base::simd::{LANES, Simd, SimdBase, SimdMask, ones, u32x8};
 
@@ -79,23 +78,6 @@ impl<'a> Filter<'a> {
     /// Leaves one position out of the answer of each query.
     pub fn without_positions(self, by_query: &'a [u32]) -> Self {
         Self { own: Own::At(by_query), ..self }
-    }
-
-    /// Calls `search` with the filter that leaves out those of `len` positions whose byte is 0.
-    pub fn of_mask<R>(
-        excludes_own: bool,
-        mask: Option<&[u8]>,
-        len: usize,
-        search: impl FnOnce(Filter) -> Result<R>,
-    ) -> Result<R> {
-        let filter = if excludes_own { Filter::default().without_own() } else { Filter::default() };
-        let Some(mask) = mask else { return search(filter) };
-        ensure!(
-            mask.len() == len,
-            "where must have one value for each of the {len} points, not {}",
-            mask.len()
-        );
-        search(filter.with_mask(mask))
     }
 
     /// Whether every query may be given every point.

@@ -25,6 +25,8 @@ mod nearest;
 mod network;
 mod refine;
 mod sort;
+#[cfg(test)]
+mod tests;
 mod within;
 
 pub use candidates::Candidates;
@@ -40,11 +42,6 @@ pub use refine::{Measurer, Refiner};
 pub use within::{Listing, Neighbourhoods, charge, within};
 
 pub use crate::tuning::index::UNCOUNTED_ENTRIES;
-
-/// The names by which some callers still know these.
-pub mod answer {
-    pub use super::{Neighbours, Searcher, check_k, nearest};
-}
 
 use crate::Result;
 use crate::base::pool::{Run, ranges};

@@ -7,7 +7,7 @@
 use std::sync::atomic::{AtomicIsize, AtomicU64, Ordering::Relaxed};
 
 use super::sort::Sorter;
-use super::{Candidates, Collector, Kth, Limits, NOTHING, PerQuery, Searcher, key_limit};
+use super::{Candidates, Collector, Kth, Limits, NOTHING, PerQuery, Searcher};
 use crate::Result;
 use crate::base::error::ensure;
 use crate::base::memory;
@@ -171,14 +171,8 @@ impl<'a> Nearest<'a> {
     #[inline(always)]
     fn select<S: Simd>(&mut self, simd: S) {
         let k = self.table.k;
-        let mut bound = self.found.bound_of_smallest(simd, k);
-        if self.table.scale == Scale::Squared {
-            // A slightly larger key may have the same root, and win by its position.
-            bound = f64::from_bits(bound.to_bits() + SHARED_ROOT);
-        }
-        if bound < self.limit {
-            self.limit = bound;
-        }
+        let bound = self.found.bound_of_smallest(simd, k);
+        self.lower_limit(bound);
         self.found.retain(simd, self.limit);
         if self.found.len() > most_tied_candidates(k) {
             self.break_ties();
@@ -186,13 +180,24 @@ impl<'a> Nearest<'a> {
         self.select_at = k.max(self.found.len()) + growth_between_selections(k);
     }
 
+    /// Takes note that k points have keys of at most `bound`.
+    #[inline(always)]
+    fn lower_limit(&mut self, mut bound: f64) {
+        if self.table.scale == Scale::Squared {
+            // A slightly larger key may have the same root, and win by its position.
+            bound = f64::from_bits(bound.to_bits() + SHARED_ROOT);
+        }
+        if bound < self.limit {
+            self.limit = bound;
+        }
+    }
+
     /// Keeps exactly k points, and from now on turns away those that tie and come later.
     fn break_ties(&mut self) {
-        let scale = self.table.scale;
-        match self.sorter.keep_nearest(&mut self.found, self.table.k, scale) {
+        match self.sorter.keep_nearest(&mut self.found, self.table.k, self.table.scale) {
             Ok(kth) => {
                 self.kth = kth;
-                self.limit = self.limit.min(key_limit(scale, scale.distance(kth.key)));
+                self.lower_limit(kth.key);
             }
             Err(error) => {
                 self.run.fail(error);
@@ -238,6 +243,9 @@ impl Collector for Nearest<'_> {
     fn offer<S: Simd>(&mut self, simd: S, keys: F64s<S>, positions: u32x8<S>, mut wanted: u8) {
         if self.kth.is_known() {
             wanted &= !self.kth.beaten(keys, positions);
+            if wanted == 0 {
+                return;
+            }
         }
         self.found.push(simd, keys, positions, wanted);
     }

@@ -25,17 +25,18 @@ pub struct Refiner {
     pub limit: f64,
     radius_bound: RadiusBound,
     scale: Scale,
+    /// The points that are being measured.
     round: Candidates,
 }
 
 impl Refiner {
     /// For lower bounds that are lengths by `radius_bound`, on `scale`.
     pub fn new(radius_bound: RadiusBound, scale: Scale) -> Self {
-        let (pending, round) = Default::default();
-        Self { pending, limit: 0.0, radius_bound, scale, round }
+        let pending = Candidates::default();
+        Self { pending, limit: NOTHING, radius_bound, scale, round: Candidates::default() }
     }
 
-    /// Starts on a query, with a radius_bound that allows for its rounding.
+    /// Starts on a query, with a `radius_bound` that allows for its rounding.
     #[inline(always)]
     pub fn begin(&mut self, radius_bound: RadiusBound, collector: &impl Collector) {
         self.radius_bound = radius_bound;

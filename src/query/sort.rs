@@ -17,8 +17,8 @@ pub struct Sorter {
     distances: Vec<f64>,
     /// The tags as made, and then in order.
     tags: Vec<i32>,
-    /// The [`exact_rank`] of some candidates.
-    ranks: Vec<i128>,
+    /// Room to order some candidates exactly.
+    integers: Vec<u64>,
 }
 
 /// The order of a list of candidates.
@@ -65,7 +65,7 @@ impl Sorter {
         let index_mask = ((1_u64 << index_bits) - 1) as i32;
         // Without an early exit, this loop becomes vector code.
         if tags.windows(2).fold(false, |any, pair| any | (pair[0] ^ pair[1] <= index_mask)) {
-            order_runs(tags, index_mask, &self.distances, list.points());
+            order_runs(tags, index_mask, &self.distances, list.points(), &mut self.integers)?;
         }
         Ok(Sorted { distances: &self.distances, tags, index_mask })
     }
@@ -83,22 +83,26 @@ impl Sorter {
     /// Leaves just the `k` first in `list`, in no order, and returns the last of them.
     pub fn keep_nearest(&mut self, list: &mut Candidates, k: usize, scale: Scale) -> Result<Kth> {
         debug_assert!((1..=list.len()).contains(&k));
-        self.ranks.clear();
-        memory::reserve(&mut self.ranks, list.len())?;
-        let rank_of = |key: f64, position: u32| exact_rank(scale.distance(key), position);
-        let entries = list.keys().iter().zip(list.points());
-        self.ranks.extend(entries.map(|(&key, &position)| rank_of(key, position)));
-        let last = *self.ranks.select_nth_unstable(k - 1).1;
+        let integers = &mut self.integers;
+        integers.clear();
+        memory::reserve(integers, list.len())?;
+        integers.extend(list.keys().iter().map(|&key| key.to_bits()));
+        let by_key = |bits: &u64| rank::ordered_bits(f64::from_bits(*bits));
+        let key = f64::from_bits(*integers.select_nth_unstable_by_key(k - 1, by_key).1);
 
-        let mut kth = Kth::UNKNOWN;
-        list.retain_each(|key, position| {
-            let rank = rank_of(key, position);
-            if rank == last {
-                kth = Kth { key, position };
+        // Several keys may share the k-th distance, and among them the position decides.
+        let distance = scale.distance(key);
+        let mut places = k;
+        integers.clear();
+        for (&key, &position) in list.keys().iter().zip(list.points()) {
+            places -= usize::from(scale.distance(key) < distance);
+            if scale.distance(key) == distance {
+                integers.push(position.into());
             }
-            rank <= last
-        });
-        Ok(kth)
+        }
+        let last = *integers.select_nth_unstable(places - 1).1 as u32;
+        list.retain_each(|key, position| (scale.distance(key), position) <= (distance, last));
+        Ok(Kth { key, position: last })
     }
 }
 
@@ -142,11 +146,28 @@ fn make_tags<S: Simd>(simd: S, distances: &[f64], len: usize, index_bits: u32, t
 }
 
 /// Puts each run of tags with one coarse distance in its exact order.
-fn order_runs(tags: &mut [i32], index_mask: i32, distances: &[f64], positions: &[u32]) {
+fn order_runs(
+    tags: &mut [i32],
+    index_mask: i32,
+    distances: &[f64],
+    positions: &[u32],
+    ties: &mut Vec<u64>,
+) -> Result<()> {
+    let distance = |tag: i32| distances[(tag & index_mask) as usize];
+    let position = |tag: i32| positions[(tag & index_mask) as usize];
     for run in tags.chunk_by_mut(|a, b| a ^ b <= index_mask).filter(|run| run.len() > 1) {
-        run.sort_unstable_by_key(|tag| {
-            let index = (tag & index_mask) as usize;
-            exact_rank(distances[index], positions[index])
-        });
+        if run.iter().any(|&tag| distance(tag) != distance(run[0])) {
+            run.sort_unstable_by_key(|&tag| exact_rank(distance(tag), position(tag)));
+            continue;
+        }
+        // Ties are common, and plain integers sort without looking anything up.
+        ties.clear();
+        memory::reserve(ties, run.len())?;
+        ties.extend(run.iter().map(|&tag| u64::from(position(tag)) << u32::BITS | tag as u64));
+        ties.sort_unstable();
+        for (tag, &tie) in run.iter_mut().zip(&*ties) {
+            *tag = tie as i32;
+        }
     }
+    Ok(())
 }

@@ -46,6 +46,10 @@ pub fn most_tied_candidates(k: usize) -> usize {
 /// Guesses at the k-th key before an exact selection takes over. Smooth keys need two or three.
 pub const MOST_GUESSES: usize = 8;
 
+/// Guesses after which the keys are taken to come in lumps, such as integers. Each further guess
+/// then first shrinks its range to the keys that are in it, which takes one more pass.
+pub const GUESSES_AT_SMOOTH_KEYS: usize = 2;
+
 /// The least share of the remaining range of keys that a guess moves by. Keys crowd towards the
 /// far end, so smaller steps would creep.
 pub const SMALLEST_GUESS: f64 = 0.1;
