@@ -1,6 +1,6 @@
 """Files of format version 1, written once and never again, still open and answer as they did.
 
-To pin another, add a sample and run `python -m tests.indexes.test_version1`.
+Release 0.1.0 wrote them, by `Sample.build` and `classifier` below.
 """
 
 import json
@@ -14,6 +14,7 @@ import knnrs
 from knnrs import BallTree, BruteForce, KDTree
 
 from .oracle import Ranking, assert_same, check_all, check_nearest, distances, rank
+from .samples import scrambled
 
 FOLDER = Path(__file__).with_name("version1")
 K = 3
@@ -126,6 +127,22 @@ def test_an_index_keeps_its_points_and_its_answers(name, mmap):
 
 
 @each_way_to_load
+@pytest.mark.parametrize(("name", "largest"), [("scan-jaccard", 2), ("ball-hamming", 1)])
+def test_bits_that_were_stored_as_floats_open_whole(name, largest, mmap, tmp_path):
+    """Under `jaccard` they hold a 2 as well, which bits would lose."""
+    X = (scrambled(60, 11, 7) % 4 % (largest + 1)).astype(np.float32)
+    index, metric = knnrs.load(FOLDER / f"{name}.knnrs", mmap=mmap), name.split("-")[1]
+    assert_same([index.data], [X[:40]])
+    check_all(index, X, rank(X[:40], X, metric), [1, K])
+
+    index.add(X[40:])
+    index.save(tmp_path / "again")
+    again = knnrs.load(tmp_path / "again")
+    assert_same([again.data], [X])
+    check_all(again, X, rank(X, X, metric), [1, K])
+
+
+@each_way_to_load
 def test_a_classifier_keeps_its_votes(mmap):
     model, ranking = load("classifier", mmap), rank(points(0, 40), Q, "manhattan")
     check_nearest(model.index_, Q, ranking, K)
@@ -139,20 +156,3 @@ def test_a_classifier_keeps_its_votes(mmap):
     )
     np.testing.assert_allclose(model.predict_proba(Q), votes / votes.sum(axis=1, keepdims=True))
     assert model.predict(Q).tolist() == LABELS[votes.argmax(axis=1)].tolist()
-
-
-def pin_new_samples():
-    answers_file = FOLDER / "answers.json"
-    answers = json.loads(answers_file.read_text())
-    builders = {name: sample.build for name, sample in SAMPLES.items()} | {"classifier": classifier}
-    for name, build in builders.items():
-        if not (path := FOLDER / f"{name}.knnrs").exists():
-            saved = build()
-            saved.save(path)
-            answers[name] = answers_of(saved)
-    lines = (f' "{name}": {json.dumps(answer)}' for name, answer in answers.items())
-    answers_file.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-
-if __name__ == "__main__":
-    pin_new_samples()

@@ -6,8 +6,7 @@ use std::ops::Range;
 use half::{bf16, f16};
 use knnrs::{
     Algorithm, BitParameters, Index, IndexOptions, MahalanobisParameters, Metric, MetricKind,
-    MinkowskiParameters, Points, Run, Scalar, ScalarType, SeuclideanParameters, SparseRows, Split,
-    Store,
+    MinkowskiParameters, Run, Scalar, ScalarType, SeuclideanParameters, SparseRows, Split, Store,
 };
 use proptest::prelude::*;
 use proptest::sample::select;

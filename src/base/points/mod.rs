@@ -15,7 +15,7 @@ pub use scalar::{Scalar, Scalar as Float, ScalarType, widen};
 use crate::Result;
 use crate::base::memory::{self, Buffer};
 use crate::base::pool::{Run, ranges};
-use crate::base::simd::{dispatch, prefetch, prefetch_all};
+use crate::base::simd::{prefetch, prefetch_all};
 use crate::tuning::index::{COORDINATES_PER_TASK, MOST_PREFETCHED_COORDINATES};
 use crate::tuning::scan::rows_to_fill;
 
@@ -132,6 +132,28 @@ impl Scalars<'_> {
             T::TYPE
         }
         any_type!(self, values => type_of(values))
+    }
+
+    /// Fills `to` with the values from `start` on, each rounded to its type.
+    #[inline]
+    fn read<T: Scalar>(self, start: usize, to: &mut [T]) {
+        match T::slice_of(self) {
+            Some(values) => to.copy_from_slice(&values[start..][..to.len()]),
+            None => any_type!(self, values => {
+                for (to, from) in to.iter_mut().zip(&values[start..]) {
+                    *to = T::round_from(from.widened());
+                }
+            }),
+        }
+    }
+
+    /// Whether `T` holds every value exactly.
+    fn fit<T: Scalar>(self) -> bool {
+        let holds = |value: f64| {
+            let stored = T::round_from(value).widened();
+            stored.to_bits() == value.to_bits() || stored.is_nan() && value.is_nan()
+        };
+        any_type!(self, values => values.iter().all(|value| holds(value.widened())))
     }
 }
 
@@ -251,15 +273,7 @@ impl<'a> Points<'a> {
         if [own, own.float(), ScalarType::F64].contains(&scalar_type) {
             return true;
         }
-        fn holds<T: Scalar>(value: f64) -> bool {
-            let stored = T::round_from(value).widened();
-            stored.to_bits() == value.to_bits() || stored.is_nan() && value.is_nan()
-        }
-        let mut point = vec![0.0; self.dim];
-        (0..self.len).all(|row| {
-            self.read(row, &mut point);
-            with_type!(scalar_type, T => point.iter().all(|&value| holds::<T>(value)))
-        })
+        with_type!(scalar_type, T => self.values.fit::<T>())
     }
 
     /// A copy in another type, which the points must [fit](Points::fits).
@@ -268,35 +282,19 @@ impl<'a> Points<'a> {
     }
 
     fn convert_to<T: Scalar>(self, run: &Run) -> Result<Store> {
-        let step = self.rows_per_task();
-        let mut copy = memory::zeroed(self.len * self.dim)?;
-        let parts = copy.chunks_mut(step * self.dim).zip(ranges(self.len, step));
-        run.for_each(parts, |(to, rows)| {
-            let mut wide = memory::zeroed(to.len())?;
-            self.slice(rows).read_all(&mut wide, run);
-            round_all(&wide, to);
+        let step = self.rows_per_task() * self.dim;
+        let mut copy = memory::zeroed::<T>(self.len * self.dim)?;
+        run.for_each(copy.chunks_mut(step).enumerate(), |(task, to)| {
+            self.values.read(task * step, to);
             Ok(())
         })?;
         Ok(T::store(copy.into()))
     }
 
-    fn read_all(self, wide: &mut [f64], run: &Run) {
-        dispatch!(run.level, _simd => any_type!(self.values, values => widen(values, wide)));
-    }
-
     /// Copies the chosen `rows` into `to`, whose type the points must [fit](Points::fits).
     pub(crate) fn read_rows<T: Scalar>(self, rows: &[u32], to: &mut [T]) {
-        let places = to.chunks_exact_mut(self.dim).zip(rows);
-        if let Some(values) = T::slice_of(self.values) {
-            for (to, &row) in places {
-                to.copy_from_slice(self.row(values, row as usize));
-            }
-            return;
-        }
-        let mut point = vec![0.0; self.dim];
-        for (to, &row) in places {
-            self.read(row as usize, &mut point);
-            round_all(&point, to);
+        for (to, &row) in to.chunks_exact_mut(self.dim).zip(rows) {
+            self.values.read(row as usize * self.dim, to);
         }
     }
 
@@ -305,12 +303,6 @@ impl<'a> Points<'a> {
         with_type!(self.scalar_type(), T => {
             fill_rows::<T>(&[rows], self.dim, run, &|_, rows, to| self.read_rows(rows, to))
         })
-    }
-}
-
-fn round_all<T: Scalar>(from: &[f64], to: &mut [T]) {
-    for (to, &from) in to.iter_mut().zip(from) {
-        *to = T::round_from(from);
     }
 }
 
