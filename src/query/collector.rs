@@ -146,7 +146,8 @@ pub fn offer_copies<S: Simd, C: Collector>(
     collector: &mut C,
     key: f64,
     copies: WholeNode,
-    (filter, query): (&Filter, usize),
+    filter: &Filter,
+    query: usize,
 ) {
     let within = key <= collector.limit();
     if !within || filter.is_open() && collector.absorb(key, key, copies) {

@@ -71,7 +71,8 @@ pub trait Searcher {
 
 /// Calls `search` for each of `count` queries, or `only` some, each of which takes about `steps`.
 pub fn search_each<W>(
-    (count, only): (usize, Option<&[u32]>),
+    count: usize,
+    only: Option<&[u32]>,
     steps: usize,
     workspace: impl Fn() -> W + Sync,
     run: &Run,

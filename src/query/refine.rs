@@ -3,7 +3,7 @@
 //! This is the second half of filter and refine. The points with the lowest bounds are measured
 //! first. That lowers the collector's limit, which often rules the others out unmeasured.
 
-use super::{Candidates, Collector, Filter, NOTHING};
+use super::{Candidates, Collector, NOTHING};
 use crate::base::simd::{F64s, LANES, Simd, SimdBase, bits, first_lanes, u32x8};
 use crate::metric::{RadiusBound, Scale};
 use crate::tuning::index::CANDIDATES_FETCHED_AHEAD;
@@ -19,7 +19,7 @@ pub trait Measurer {
 /// Stands between a search that only has lower bounds and a collector of reference distances.
 #[derive(Clone)]
 pub struct Refiner {
-    /// The handles and lower bounds of points that might be wanted.
+    /// The handles and lower bounds of points that might be wanted, and that the filter allows.
     pub pending: Candidates,
     /// The largest lower bound that a wanted point can have.
     pub limit: f64,
@@ -55,33 +55,29 @@ impl Refiner {
         };
     }
 
-    /// Measures pending points until none is left.
+    /// Measures pending points until none is left, in rounds that double in size.
     #[inline(always)]
     pub fn drain<S: Simd, C: Collector>(
         &mut self,
         simd: S,
         collector: &mut C,
-        source: &mut impl Measurer,
-        filter: (&Filter, usize),
+        measurer: &mut impl Measurer,
     ) {
         let mut count = collector.quota();
         while self.pending.len() > 0 {
-            self.measure_likeliest(simd, count, collector, source, filter);
+            self.take_likeliest(simd, count);
+            self.measure_round(simd, collector, measurer);
+            if C::NARROWS {
+                self.follow(collector);
+                self.pending.retain(simd, self.limit);
+            }
             count = count.saturating_mul(2);
         }
     }
 
-    /// Measures about `count` pending points, those with the lowest bounds, and drops the ones
-    /// that this rules out.
+    /// Makes a round of about `count` pending points, those with the lowest bounds.
     #[inline(always)]
-    pub fn measure_likeliest<S: Simd, C: Collector>(
-        &mut self,
-        simd: S,
-        count: usize,
-        collector: &mut C,
-        source: &mut impl Measurer,
-        (filter, query): (&Filter, usize),
-    ) {
+    fn take_likeliest<S: Simd>(&mut self, simd: S, count: usize) {
         let cutoff = if count < self.pending.len() {
             self.pending.bound_of_smallest(simd, count)
         } else {
@@ -89,33 +85,34 @@ impl Refiner {
         };
         self.round.clear();
         self.pending.take(simd, cutoff, &mut self.round);
+    }
+
+    #[inline(always)]
+    fn measure_round<S: Simd>(
+        &self,
+        simd: S,
+        collector: &mut impl Collector,
+        measurer: &mut impl Measurer,
+    ) {
         let round = self.round.points();
-        round.iter().take(CANDIDATES_FETCHED_AHEAD).for_each(|&handle| source.prefetch(handle));
-        for (part, handles) in round.chunks(LANES).enumerate() {
+        let mut unfetched = round.iter();
+        for &handle in unfetched.by_ref().take(CANDIDATES_FETCHED_AHEAD) {
+            measurer.prefetch(handle);
+        }
+        for handles in round.chunks(LANES) {
             let mut positions = [0; LANES];
             for (position, &handle) in positions.iter_mut().zip(handles) {
-                *position = source.position(handle);
+                *position = measurer.position(handle);
             }
-            round
-                .iter()
-                .skip(part * LANES + CANDIDATES_FETCHED_AHEAD)
-                .take(LANES)
-                .for_each(|&handle| source.prefetch(handle));
-            let positions = u32x8::load_array(simd, positions);
-            let allowed = filter.of_points(query, positions, first_lanes(handles.len()));
-            let distances = source.distances(simd, handles, allowed);
-            collector.offer(
-                simd,
-                distances,
-                positions,
-                allowed & bits(distances.simd_le(collector.limit())),
-            );
+            for &handle in unfetched.by_ref().take(LANES) {
+                measurer.prefetch(handle);
+            }
+            let present = first_lanes(handles.len());
+            let distances = measurer.distances(simd, handles, present);
+            let wanted = present & bits(distances.simd_le(collector.limit()));
+            collector.offer(simd, distances, u32x8::load_array(simd, positions), wanted);
         }
         collector.settle(simd);
-        if C::NARROWS {
-            self.follow(collector);
-            self.pending.retain(simd, self.limit);
-        }
     }
 
     /// Fails if any point was lost for want of memory.

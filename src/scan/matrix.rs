@@ -90,6 +90,6 @@ impl Searcher for Matrix<'_> {
             dispatch!(run.level, simd => typed!(row, row => self.answer(simd, query, row, collector)));
             Ok(())
         };
-        search_each((self.queries(), only), self.positions(), || collector.clone(), run, answer)
+        search_each(self.queries(), only, self.positions(), || collector.clone(), run, answer)
     }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use half::{bf16, f16};
 pub(crate) use scalar::with_type;
-pub use scalar::{Scalar, Scalar as Float, ScalarType, widen};
+pub use scalar::{Scalar, ScalarType, widen};
 
 use crate::Result;
 use crate::base::memory::{self, Buffer};

@@ -55,7 +55,8 @@ impl SparseSearch<'_> {
         let rows = self.segments.iter().map(|segment| segment.scan.rows.len()).sum::<usize>();
         let workspace = || (collector.clone(), Worker::new(self, Demand::of(collector), run));
         search_each(
-            (queries.len(), only),
+            queries.len(),
+            only,
             rows + BLOCK,
             workspace,
             run,

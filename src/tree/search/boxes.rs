@@ -41,23 +41,17 @@ impl Forest<'_> {
         self.mark_if_repaid(count * POINTS_READ_PER_QUERY, run)?;
         let workspace = || (collector.clone(), Vec::new());
         let steps = POINTS_READ_PER_QUERY * dim;
-        search_each(
-            (corners.lower.len(), only),
-            steps,
-            workspace,
-            run,
-            |(collector, room), query| {
-                if room.is_empty() {
-                    *room = memory::zeroed(2 * dim)?;
-                }
-                let (lower, upper) = room.split_at_mut(dim);
-                corners.lower.read(query, lower);
-                corners.upper.read(query, upper);
-                let search = BoxSearch { forest: self, query, lower, upper, run };
-                dispatch!(run.level, simd => search.answer(simd, collector));
-                Ok(())
-            },
-        )
+        search_each(corners.lower.len(), only, steps, workspace, run, |(collector, room), query| {
+            if room.is_empty() {
+                *room = memory::zeroed(2 * dim)?;
+            }
+            let (lower, upper) = room.split_at_mut(dim);
+            corners.lower.read(query, lower);
+            corners.upper.read(query, upper);
+            let search = BoxSearch { forest: self, query, lower, upper, run };
+            dispatch!(run.level, simd => search.answer(simd, collector));
+            Ok(())
+        })
     }
 }
 

@@ -16,7 +16,7 @@ use crate::base::simd::{
     F64s, LANES, Select, Simd, SimdBase, bits, counting, each, mask, ones, outlined,
 };
 use crate::metric::{Geometry, Padded, RadiusBound};
-use crate::query::{Collector, Filter, Measurer, NOTHING, Refiner, WholeNode, offer_copies};
+use crate::query::{Collector, Measurer, NOTHING, Refiner, WholeNode, offer_copies};
 use crate::tree::{BLOCK, Node};
 
 /// A collector for each lane.
@@ -145,8 +145,7 @@ impl<'a, S: Simd, C: Collector> LaneCollectors<'a, S, C> {
         let refiner = &mut self.refiners[lane];
         refiner.pending.push_all(simd, Some(&found.keys), slots, wanted.to_le_bytes());
         let mut measurer = SlotMeasurer { packet, lane, tree, point };
-        // The filter has been applied.
-        refiner.drain(simd, collector, &mut measurer, (&Filter::default(), 0));
+        refiner.drain(simd, collector, &mut measurer);
     }
 
     /// Offers a node whole to the lanes whose radius it lies within. Returns the lanes that still
@@ -218,7 +217,7 @@ impl<S: Simd, C: Collector> Visitor<S> for LaneCollectors<'_, S, C> {
             let collector = &mut self.collectors[lane];
             let copies = WholeNode { rows: &tree.rows[slots.clone()], base: tree.base };
             let query = packet.queries[lane] as usize;
-            offer_copies(simd, collector, key, copies, (&packet.forest.filter, query));
+            offer_copies(simd, collector, key, copies, &packet.forest.filter, query);
             if let Some(refiner) = self.refiners.get_mut(lane) {
                 refiner.follow(collector);
             }
