@@ -4,14 +4,17 @@ NumPy releases the GIL inside its loops, so plain threads run blocks side by sid
 """
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from threading import Thread
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._knnrs import thread_count
+
+_Result = TypeVar("_Result")
 
 # About how many numbers a block may hold, where the whole could exhaust memory.
 BLOCK_SIZE = 1 << 21
@@ -50,10 +53,7 @@ def map_blocks(
 
 
 def run_each(task: Callable[[Any], None], items: Sequence[Any], n_jobs: int | None) -> None:
-    """Call `task` on each item, on this thread and some helpers. Raises the first item's error.
-
-    A ``ThreadPoolExecutor`` would refuse the work once the main thread has ended.
-    """
+    """Call `task` on each item, on this thread and some others. Raises the first item's error."""
     pending = iter(enumerate(items))
     errors: dict[int, BaseException] = {}
 
@@ -66,14 +66,36 @@ def run_each(task: Callable[[Any], None], items: Sequence[Any], n_jobs: int | No
             if errors:
                 return
 
-    helpers = []
-    with suppress(RuntimeError):  # Where no more threads can start, fewer do the work.
-        for _ in range(min(thread_count(n_jobs), len(items)) - 1):
-            helper = Thread(target=work, name="knnrs")
-            helper.start()
-            helpers.append(helper)
+    others = [Background(work) for _ in range(min(thread_count(n_jobs), len(items)) - 1)]
     work()
-    for helper in helpers:
-        helper.join()
+    for other in others:
+        other.result()
     if errors:
         raise errors[min(errors)]
+
+
+class Background(Generic[_Result]):
+    """A task that runs on a thread of its own, or in `result` if no more threads can start.
+
+    A ``ThreadPoolExecutor`` would refuse the work once the main thread has ended.
+    """
+
+    def __init__(self, task: Callable[[], _Result]) -> None:
+        self._task = task
+        self._outcome: Future[_Result] = Future()
+        self._thread = Thread(target=self._run, name="knnrs")
+        with suppress(RuntimeError):
+            self._thread.start()
+
+    def result(self) -> _Result:
+        """Wait for what the task returns or raises."""
+        if self._thread.ident is None:
+            return self._task()
+        self._thread.join()
+        return self._outcome.result()
+
+    def _run(self) -> None:
+        try:
+            self._outcome.set_result(self._task())
+        except BaseException as error:
+            self._outcome.set_exception(error)

@@ -1,5 +1,7 @@
 """Votes weighed by a kernel, and weights at the ends of the range of floats."""
 
+import threading
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -158,6 +160,25 @@ def test_votes_on_several_threads_are_those_on_one(kind, weights, monkeypatch):
     expected = answer(model, X)
     monkeypatch.setattr(_blocks, "TASK_SIZE", 16)
     assert_array_equal(answer(model, X), expected)
+
+
+def test_without_threads_the_caller_does_the_work(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    points = np.arange(60_000)[:, None]
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    model = KNeighborsRegressor(3).fit(points, points[:, 0])
+    assert_array_equal(model.predict(points[1:-1]), points[1:-1, 0])
+
+
+@pytest.mark.parametrize(
+    ("targets", "complaint"),
+    [(np.r_[np.zeros(59_999), np.nan], "row 59999"), (np.zeros(60_001), "inconsistent")],
+)
+def test_targets_that_are_encoded_aside_are_checked(targets, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        KNeighborsClassifier().fit(np.arange(60_000)[:, None], targets)
 
 
 def test_the_first_error_on_any_thread_reaches_the_caller():

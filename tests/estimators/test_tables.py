@@ -83,7 +83,7 @@ def all_distances(model, queries):
     return np.take_along_axis(distances, rows.argsort(axis=1), axis=1)
 
 
-TRAIN, ASKED = records(60, seed=0), records(8, seed=1)
+TRAIN, ASKED = records(60, seed=0), records(12, seed=1)
 EXPECTED = gower(TRAIN, ASKED)
 each_frame = pytest.mark.parametrize("frame", [in_pandas, in_polars])
 
@@ -101,12 +101,13 @@ def test_the_distances_with_other_categories_and_units_in_the_queries(frame, oth
 def test_one_row_gets_the_bits_that_it_gets_in_a_batch(frame):
     model = NearestNeighbors(metric="gower").fit(frame(TRAIN))
     queries = frame(ASKED)
-    alone = [all_distances(model, queries[row : row + 1]) for row in range(8)]
-    assert_array_equal(np.vstack(alone), all_distances(model, queries))
+    alone = [all_distances(model, queries[row : row + 1]) for row in range(12)]
+    batch = frame({name: values * 5 for name, values in ASKED.items()})
+    assert_array_equal(np.vstack(alone * 5), all_distances(model, batch))
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-@pytest.mark.parametrize("n_rows", [1, 8])
+@pytest.mark.parametrize("n_rows", [1, 12])
 def test_a_query_frame_whose_types_were_guessed(frame, n_rows):
     model = NearestNeighbors(metric="gower").fit(in_pandas(TRAIN))
     asked = {name: values[:n_rows] for name, values in ASKED.items()}
@@ -160,7 +161,7 @@ def test_time_zones_name_the_same_moments():
         model.kneighbors(frame.assign(time=frame.time.dt.tz_localize(None)))
 
 
-@pytest.mark.parametrize("n_rows", [1, 8])
+@pytest.mark.parametrize("n_rows", [1, 12])
 @pytest.mark.parametrize(
     ("name", "value"),
     [
@@ -214,10 +215,10 @@ def test_a_graph(frame):
 def test_more_rows_bring_new_categories_and_leave_the_ranges(frame):
     model = KNeighborsClassifier(metric="gower").partial_fit(frame(TRAIN), y)
     for _ in range(25):
-        model.partial_fit(frame(ASKED), y[:8])
+        model.partial_fit(frame(ASKED), y[:12])
     found = all_distances(model, frame(ASKED))
     assert_allclose(found[:, :60], EXPECTED, rtol=1e-12)
-    assert not found[:, -8:].diagonal().any()
+    assert not found[:, -12:].diagonal().any()
 
 
 @each_frame

@@ -11,6 +11,7 @@ import sklearn
 import sklearn.neighbors
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.metrics import get_scorer
@@ -247,6 +248,20 @@ def test_outliers_are_found_beside_blank_rows(contamination):
     assert_allclose(model.negative_outlier_factor_, [-1, -1, *expected])
     few = LocalOutlierFactor(5, novelty=True, **options).fit(points[:6])
     assert few.predict(points[[0, 2, -1]]).tolist() == [1, 1, -1]
+
+
+@pytest.mark.parametrize(
+    ("metric", "form"),
+    [("euclidean", np.array), ("euclidean", csr_array), ("precomputed", lambda X: cdist(X, X))],
+)
+def test_a_radius_below_zero_finds_nothing(metric, form):
+    points = form(np.ones((3, 2)))
+    model = NearestNeighbors(metric=metric).fit(points)
+    assert model.radius_neighbors_graph(points, -1e-12).nnz == 0
+    assert model.radius_neighbors_graph(points, [-1e-12, 0, -5]).sum(axis=1).tolist() in (
+        [[0], [3], [0]],
+        [0, 3, 0],
+    )
 
 
 class TestFrames:

@@ -98,8 +98,11 @@ class Estimator(BaseEstimator):
     # Fitting
 
     def _fit_points(self, X: Any) -> None:
-        """Check the parameters, and set the search of some points, an index or an estimator."""
         self._check_parameters()
+        self._set_points(X)
+
+    def _set_points(self, X: Any) -> None:
+        """Set the search of some points, an index or an estimator."""
         if isinstance(X, Estimator | Index):
             self._adopt(X)
         else:

@@ -7,6 +7,7 @@ columns' names and number.
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,9 +21,14 @@ from .._search.graphs import require_graph_format
 from .._search.metrics import METRICS_WITH_GAPS
 from .._tables.reading import Cells, is_table
 from .._tables.table import Table
+from .._votes.targets import EXACT_INTEGERS
 
 if TYPE_CHECKING:
     from .base import Estimator
+
+# Beyond this many cells, the fixed cost of the full conversion does not show.
+_MOST_CELLS_OF_A_SMALL_FRAME = 100_000
+_NUMBER_TYPES = frozenset({"float64", "float32", "int64", "int32", "int16", "int8", "uint8"})
 
 
 def read_points(model: Estimator, X: Any) -> Any:
@@ -44,7 +50,9 @@ def read_points(model: Estimator, X: Any) -> Any:
 
 def read_queries(model: Estimator, X: Any, are_new_rows: bool = False) -> Any:
     """The queries or, with `are_new_rows`, more training points, whose categories are learnt."""
-    if model._table is not None and not issparse(X):
+    if model._table is not None:
+        if issparse(X):
+            raise TypeError("X is sparse, but this estimator was fitted on a table; pass one")
         cells = Cells(X)
         _check_names(model, X, None if cells.frame is None else cells.names)
         _check_width(model, cells.shape)
@@ -53,8 +61,8 @@ def read_queries(model: Estimator, X: Any, are_new_rows: bool = False) -> Any:
         model._table, points = model._table.extended(cells)
         return points
 
-    if model._table is not None:
-        raise TypeError("X is sparse, but this estimator was fitted on a table; pass one")
+    if (plain := _if_plain(model, X)) is not None:
+        return plain
     names = column_names(X)
     _check_names(model, X, names)
     if names is not None and getattr(model, "index_", None) is None:
@@ -88,6 +96,32 @@ def restore_columns(model: Estimator, count: int, state: dict[str, Any]) -> None
         require(names.ndim == 1 and len(names) <= count, "one name for each column")
     table = Table.from_state(state["table"], count) if "table" in state else None
     set_columns(model, count, names, table)
+
+
+def _if_plain(model: Estimator, X: Any) -> Any:
+    """The queries as an array, if they plainly are numbers in the fitted columns, or else None.
+
+    The full conversion of a small frame takes far longer than its search.
+    """
+    names = getattr(model, "feature_names_in_", None)
+    if names is None:
+        values = X
+    elif _is_small_frame_of_numbers(X) and list(X.columns) == names.tolist():
+        values = X.to_numpy()
+        # A gap, or an integer that may have been rounded, needs an error that names its column.
+        if values.dtype == object or not abs(values).max(initial=0) < np.float64(EXACT_INTEGERS):
+            return None
+    else:
+        return None
+    is_matrix = type(values) is np.ndarray and values.shape[1:] == (model.n_features_in_,)
+    return values if is_matrix and values.dtype.kind in "fiub" else None
+
+
+def _is_small_frame_of_numbers(X: Any) -> bool:
+    if not (hasattr(X, "to_numpy") and hasattr(X, "columns") and hasattr(X, "dtypes")):
+        return False
+    is_small = math.prod(X.shape) <= _MOST_CELLS_OF_A_SMALL_FRAME
+    return is_small and all(str(dtype).lower() in _NUMBER_TYPES for dtype in set(X.dtypes))
 
 
 def _as_matrix(model: Estimator, X: Any, metric: Any) -> Any:

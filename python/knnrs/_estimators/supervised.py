@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
 from .. import _blocks
-from .._blocks import map_blocks
+from .._blocks import Background, map_blocks
+from .._knnrs import thread_count
 from .._rows import Flags, Floats, Ints, counting_from, renumbering
 from .._search.base import Ragged
 from .._search.metrics import require_length
@@ -27,6 +29,8 @@ Decision: TypeAlias = Callable[[Votes], Sequence[NDArray[Any]]]
 # A radius can take in every row, so blocks of queries start small and grow as results allow.
 _FIRST_BLOCK = 64
 _BLOCK_GROWTH = 8
+# From this many rows on, encoding the targets takes longer than starting a thread for it.
+_FEWEST_ROWS_TO_ENCODE_ASIDE = 50_000
 
 
 def can_add_rows(model: Estimator) -> bool:
@@ -41,25 +45,37 @@ def learn_rows(
     X: Any,
     y: Any,
     sample_weight: ArrayLike | None,
-    partial: bool,
+    is_partial: bool,
 ) -> Any:
     """Set the model's search, and return the targets of all its rows.
 
-    With `partial`, the rows come after any that the model has already.
+    With `is_partial`, the rows come after any that the model has already.
     """
-    append = partial and hasattr(model, "_search")
+
+    def encode(n_rows: int) -> Targets | None:
+        checked = as_targets(y, n_rows, model)
+        weights = as_sample_weight(sample_weight, n_rows)
+        return kind.of(checked, weights) if n_rows else None
+
+    model._check_parameters()
+    shape = getattr(y, "shape", ())
+    is_long = len(shape) == 1 and shape[0] >= _FEWEST_ROWS_TO_ENCODE_ASIDE
+    aside = None
+    if is_long and thread_count(model.n_jobs) > 1:
+        aside = Background(lambda: encode(shape[0]))  # Runs while the index is being built.
+
+    append = is_partial and hasattr(model, "_search")
     n_old = model.n_samples_fit_ if append else 0
     if append:
         _add_points(model, X)
     else:
-        model._fit_points(X)
+        model._set_points(X)
     weighting_of(model)  # It may not suit the metric.
+
     n_new = model.n_samples_fit_ - n_old
-    y = as_targets(y, n_new, model)
-    weights = as_sample_weight(sample_weight, n_new)
-    if n_new == 0:
+    targets = aside.result() if aside and shape[0] == n_new else encode(n_new)
+    if targets is None:
         return model._targets
-    targets = kind.of(y, weights)
     return model._targets.plus(targets) if append else targets
 
 
@@ -80,6 +96,10 @@ def poll_nearest(model: Estimator, X: Any, decide: Decision) -> Sequence[NDArray
     weighting = weighting_of(model)
     distances, rows, factors = nearest_voters(model, X, weighting, weighting.reads_distances)
     n_queries, k = rows.shape
+    if rows.size <= _blocks.TASK_SIZE:
+        weights = weighting.of_nearest(distances, k, factors)
+        return decide(Votes(model._targets.of_rows(rows), weights))
+
     if callable(weighting.weights):  # A user's function sees the whole batch, on their thread.
         factors = weighting.of_nearest(distances, k, factors)
         weighting = Weighting("uniform")
@@ -95,8 +115,10 @@ def nearest_voters(
     model: Estimator, X: Any, weighting: Weighting, return_distance: bool
 ) -> tuple[Any, Ints, Floats | None]:
     """The distances that `Weighting.of_nearest` takes, the k rows, and those rows' weights."""
-    distances, rows = model._find_nearest(X, None, return_distance, weighting.reads_next_neighbor)
-    rows = rows[:, : model._setting("n_neighbors")]
+    and_next = weighting.reads_next_neighbor
+    distances, rows = model._find_nearest(X, None, return_distance, and_next)
+    if and_next:
+        rows = rows[:, : model._setting("n_neighbors")]
     return distances, rows, model._targets.weights_of(rows)
 
 
@@ -106,33 +128,24 @@ def poll_within(
     """Find the rows within the radius of each query, and apply `decide` to their votes.
 
     Returns each of its results over all queries, and which queries had no vote. Their results
-    are zeros. `in_order` sorts the votes by distance, as is always done for weighted ones: the
+    mean nothing. `in_order` sorts the votes by distance, as is always done for weighted ones: the
     order of a sum decides its last digits. With `allow_silence`, votes of weight 0 are no votes.
     """
     queries = model._check_queries(X)
     weighting = weighting_of(model)
     sort = in_order or weighting.reads_distances or model._targets.row_weights is not None
-    masks: list[Flags] = []
-    decisions = []
+    parts = []
     for first_row, found in _within_by_blocks(model, queries, weighting.reads_distances, sort):
-        with counting_from(first_row):
-            votes, has_voters = _votes_within(model, found, allow_silence)
-        heard = np.ones(np.count_nonzero(has_voters), bool)
-        if allow_silence and votes.weights is not None:
-            heard = reduce_each(np.logical_or, votes.weights != 0, votes.offsets)
-            weights = np.where(to_neighbors(heard, votes.offsets), votes.weights, 1.0)
-            votes = votes._replace(weights=weights)
-        has_voters[has_voters] = heard
-        masks.append(has_voters)
-        decisions.append([result[heard] for result in decide(votes)])
-
-    decided = np.concatenate(masks)
-    results = []
-    for parts in zip(*decisions, strict=True):
-        result = np.zeros((len(decided), *parts[0].shape[1:]), parts[0].dtype)
-        result[decided] = np.concatenate(parts)
-        results.append(result)
-    return results, ~decided
+        decide_block = partial(_decide_within, model, decide, allow_silence, found)
+        n_queries = len(found.offsets) - 1
+        if callable(weighting.weights):  # A user's function runs on their thread.
+            with counting_from(first_row):
+                parts.append(decide_block(slice(0, n_queries)))
+        else:
+            width = len(found.rows) // max(n_queries, 1) + 1
+            parts.append(map_blocks(decide_block, n_queries, width, model.n_jobs))
+    *results, lonely = map(np.concatenate, zip(*parts, strict=True))
+    return results, lonely
 
 
 def explain(model: Estimator, X: Any, allow_silence: bool = False) -> Explanation:
@@ -152,7 +165,6 @@ def explain(model: Estimator, X: Any, allow_silence: bool = False) -> Explanatio
 
 
 def _add_points(model: Estimator, X: Any) -> None:
-    model._check_parameters()
     if X is None:
         raise TypeError("X must be the rows to add, got None")
     points = model._check_queries(X, are_new_rows=True)
@@ -175,6 +187,26 @@ def _describe(model: Estimator, rows: Ints, distances: Any, weights: Floats | No
         weights=np.ones(rows.shape) if weights is None else weights,
         columns=None if table is None else table.names,
     )
+
+
+def _decide_within(
+    model: Estimator, decide: Decision, allow_silence: bool, found: Ragged, block: slice
+) -> list[NDArray[Any]]:
+    """What `poll_within` returns, in one list, for a block of the queries in `found`."""
+    votes, has_voters = _votes_within(model, found.of_queries(block), allow_silence)
+    lonely = ~has_voters
+    if allow_silence and votes.weights is not None:
+        heard = reduce_each(np.logical_or, votes.weights != 0, votes.offsets)
+        lonely[has_voters] = ~heard
+        # Equal votes stand in for silence, so that no total is 0.
+        weights = np.where(to_neighbors(heard, votes.offsets), votes.weights, 1.0)
+        votes = votes._replace(weights=weights)
+    results = []
+    for decided in decide(votes):
+        result = np.zeros((len(lonely), *decided.shape[1:]), decided.dtype)
+        result[has_voters] = decided
+        results.append(result)
+    return [*results, lonely]
 
 
 def _votes_within(model: Estimator, found: Ragged, allow_silence: bool) -> tuple[Votes, Flags]:

@@ -23,6 +23,12 @@ class Ragged(NamedTuple):
     rows: Ints
     distances: Floats | None
 
+    def of_queries(self, block: slice) -> Ragged:
+        offsets = self.offsets[block.start : block.stop + 1]
+        places = slice(offsets[0], offsets[-1])
+        distances = None if self.distances is None else self.distances[places]
+        return Ragged(offsets - offsets[0], self.rows[places], distances)
+
 
 class Search(ABC):
     """Finds neighbours among fixed training rows, ordered by (distance, row). It never changes.

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import datetime
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -18,6 +16,7 @@ from .._input._groups import numpy_time
 from .._input._numbers import to_numbers
 from .._io.require import require
 from .._rows import Floats, Ints, require_each
+from .._votes.distinct import in_order_seen
 from .._votes.targets import EXACT_INTEGERS
 from .reading import Column, is_date, is_duration, is_missing, is_number
 
@@ -244,16 +243,13 @@ def require_missing(column: Column, held: str, is_right: Any = is_missing) -> No
 
 def _distinct(column: Column) -> tuple[list[Any], Ints]:
     """The different values, and the place of each row's among them."""
-    values = column.to_list()
-    place_of: dict[Any, int] = defaultdict(count().__next__)
     try:
-        places = np.fromiter(map(place_of.__getitem__, values), np.intp, len(values))
+        distinct, places = in_order_seen(column.to_list())
     except TypeError as error:
         raise TypeError(
             f"{column.source} has a value of an {error}. Each in the argument must be a string, "
             "a number, a date or another single value."
         ) from None
-    distinct = list(place_of)
     if column.dtype in (nw.Enum, nw.Categorical) and not all(map(_is_plain, distinct)):
         # Beside a missing value, pandas gives (0, 5] as (0.0, 5.0], whose text is another.
         own = {value: value for value in column.data.cat.get_categories().to_list()}

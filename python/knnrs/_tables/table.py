@@ -14,9 +14,8 @@ from .._rows import Floats
 from .kinds import Categories, Kind, kind_from_state, kind_of
 from .reading import Cells
 
-# Taking a column out of a frame costs about as much as taking a whole row, so the fewest rows are
-# read a row at a time.
-_MOST_ROWS_TO_READ_SINGLY = 4
+# Beyond this many rows, looking at each value in Python is slower, however many columns there are.
+_MOST_ROWS_TO_READ_SINGLY = 32
 
 
 class Table(NamedTuple):
@@ -45,7 +44,8 @@ class Table(NamedTuple):
         self._require_same_order(cells)
         numbers = np.empty(cells.shape)
         pending = set(range(len(self.kinds)))
-        if cells.shape[0] <= _MOST_ROWS_TO_READ_SINGLY:
+        # Taking a row out of a frame costs about as much as taking a column, however long.
+        if cells.shape[0] <= min(cells.shape[1], _MOST_ROWS_TO_READ_SINGLY):
             pending.clear()
             for row in range(cells.shape[0]):
                 pairs = zip(self.kinds, cells.row(row), strict=True)

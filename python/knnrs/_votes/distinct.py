@@ -3,6 +3,8 @@
 Sorting a column of text takes longer than building an index on the points that it labels.
 """
 
+from collections import defaultdict
+from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,11 +32,18 @@ def _code_type(classes: NDArray[Any]) -> np.dtype[Any]:
     return np.min_scalar_type(len(classes) - 1)
 
 
+def in_order_seen(items: list[Any]) -> tuple[list[Any], NDArray[np.intp]]:
+    """The distinct objects in the order in which they appear, and each one's place among them."""
+    place_of: dict[Any, int] = defaultdict(count().__next__)
+    places = np.fromiter(map(place_of.__getitem__, items), np.intp, len(items))
+    return list(place_of), places
+
+
 def _by_dictionary(values: NDArray[Any]) -> _Encoded:
-    items = values.tolist()
-    places = {item: place for place, item in enumerate(sorted(set(items)))}
-    classes = np.fromiter(places, object, len(places))
-    return classes, np.fromiter(map(places.__getitem__, items), _code_type(classes), len(items))
+    seen, places = in_order_seen(values.tolist())
+    order = sorted(range(len(seen)), key=seen.__getitem__)
+    classes = np.fromiter(map(seen.__getitem__, order), object, len(seen))
+    return classes, np.argsort(order).astype(_code_type(classes)).take(places)
 
 
 def _by_counting(values: NDArray[Any], lowest: int) -> _Encoded:
