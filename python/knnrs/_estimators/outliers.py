@@ -172,9 +172,10 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         distances, rows = self._find_nearest(None, self.n_neighbors_, True)
         self._k_distances = self._find_k_distances(distances, rows)
         self._densities = self._local_densities(distances, rows)
-        first_point = self._search.points(np.zeros(1, np.intp))
+        # A tree stores narrower numbers as float32, so the input's own type goes first.
+        typed = X if hasattr(X, "dtype") else self._search.points(np.zeros(1, np.intp))
         scores = self._scores(self._densities, distances, rows).astype(
-            float_type(first_point), copy=False
+            float_type(typed), copy=False
         )
         self.negative_outlier_factor_ = scores
         if isinstance(self.contamination, str):

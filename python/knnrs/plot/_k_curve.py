@@ -18,7 +18,8 @@ def k_curve(
 ) -> Axes:
     """Draw the cross-validated score against k, a line for each weighting, and mark the best.
 
-    With several folds, a band shows one standard deviation of their scores.
+    With several folds, a band shows one standard deviation of their scores. Any other parameter
+    that was tuned stays at its best value.
 
     Parameters
     ----------
@@ -46,19 +47,23 @@ def k_curve(
         )
     check_is_fitted(cv_model)
     results = cv_model.cv_results_
-    ks, means = results["param_n_neighbors"], results["mean_test_score"]
+    ks = results["param_n_neighbors"]
+    means = results["mean_test_score"]
     weightings = results["param_weights"].tolist()
 
     ax = _style.axes_or_new(ax)
     legend: list[tuple[Artist, str]] = []
     for series, weighting in enumerate(dict.fromkeys(weightings)):
-        line = np.flatnonzero([other == weighting for other in weightings])
+        wanted = {**cv_model.best_params_, "weights": weighting, "n_neighbors": None}
+        line = np.flatnonzero([{**each, "n_neighbors": None} == wanted for each in results["params"]])
         line = line[np.argsort(ks[line])]
-        colour, spread = _style.colour(series), results["std_test_score"][line]
+        colour = _style.colour(series)
+        spread = results["std_test_score"][line]
         (curve,) = ax.plot(ks[line], means[line], color=colour, marker=_style.marker(series), ms=4)
         legend.append((curve, f"{_name(weighting)} weights"))
         if cv_model.n_splits_ > 1:
-            low, high = means[line] - spread, means[line] + spread
+            low = means[line] - spread
+            high = means[line] + spread
             ax.fill_between(ks[line], low, high, color=colour, alpha=0.15, linewidth=0)
 
     best = np.array([[cv_model.n_neighbors_, cv_model.best_score_]])
