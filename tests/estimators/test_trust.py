@@ -200,6 +200,7 @@ class TestTheMetricThatWasAskedFor:
         expected = knnrs.BruteForce(X, "mahalanobis", **params).query(Q, 5)
         assert_array_equal(model.kneighbors(Q), expected)
 
+
 @pytest.mark.filterwarnings("ignore:The precomputed graph was not sorted")
 class TestPrecomputedDistances:
     def test_repeated_entries_are_summed(self):

@@ -179,6 +179,15 @@ def test_the_k_curve_has_a_line_for_each_weighting(cv):
     assert_array_equal(points_of(ax, best), [(model.n_neighbors_, model.best_score_)])
 
 
+def test_the_k_curve_keeps_to_the_best_metric():
+    model = KNeighborsClassifierCV([1, 3], metric=["cosine", "l1"]).fit(SQUARE, QUADRANTS)
+    alone = KNeighborsClassifierCV([1, 3], metric=model.best_params_["metric"])
+    (line,) = plot.k_curve(model).lines
+    assert_array_equal(
+        line.get_ydata(), alone.fit(SQUARE, QUADRANTS).cv_results_["mean_test_score"]
+    )
+
+
 def test_each_plot_draws_on_the_axes_that_it_is_given():
     model = KNeighborsClassifierCV(algorithm="kd_tree").fit(SQUARE, QUADRANTS)
     figure, axes = plt.subplots(4)

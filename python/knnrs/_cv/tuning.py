@@ -224,7 +224,8 @@ class TuningMixin(Estimator):
     def _folds(self, X: Any, splits: list[Split]) -> Iterator[Fold]:
         for train, test in splits:
             if self.cv is None:
-                X_train, X_test = self, X
+                X_train = self
+                X_test = X
             elif self.effective_metric_ == "precomputed":
                 X_train = X[np.ix_(train, train)]
                 X_test = X[np.ix_(test, train)]

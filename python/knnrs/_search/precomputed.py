@@ -96,7 +96,9 @@ class PrecomputedSearch(MatrixScan):
             return nearest_in_rows(matrix, k, X is None, self.where, n_jobs)
         if self.where is None:
             graph = self._matrix if X is None else self._check(X)
-            offsets, rows, distances = graph.indptr, graph.indices, graph.data
+            offsets = graph.indptr
+            rows = graph.indices
+            distances = graph.data
         else:
             offsets, rows, distances = self._edges(X, np.array(np.inf))
         counts = np.diff(offsets)

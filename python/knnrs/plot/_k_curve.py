@@ -55,7 +55,9 @@ def k_curve(
     legend: list[tuple[Artist, str]] = []
     for series, weighting in enumerate(dict.fromkeys(weightings)):
         wanted = {**cv_model.best_params_, "weights": weighting, "n_neighbors": None}
-        line = np.flatnonzero([{**each, "n_neighbors": None} == wanted for each in results["params"]])
+        line = np.flatnonzero(
+            [{**each, "n_neighbors": None} == wanted for each in results["params"]]
+        )
         line = line[np.argsort(ks[line])]
         colour = _style.colour(series)
         spread = results["std_test_score"][line]

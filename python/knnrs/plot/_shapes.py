@@ -17,7 +17,8 @@ _DIRECTIONS = np.linspace(0, 2 * np.pi, 129)  # holds the axes and diagonals, an
 
 def unit_ball(index: Tree) -> Vertices:
     """The points at distance 1 from the origin: a circle, a diamond or a square, by the metric."""
-    metric, params = index.metric, index.metric_params
+    metric = index.metric
+    params = index.metric_params
     if metric not in (*_POWERS, "minkowski") or params.get("w") is not None:
         raise ValueError(
             "Only trees under the euclidean, manhattan, chebyshev or unweighted minkowski metric "
@@ -49,7 +50,8 @@ def cuts(nodes: list[Node], frame: Box) -> Iterator[tuple[Node, Vertices]]:
         del path[node.depth :]
         cell = frame
         if path:
-            parent, cell = path[-1][0], path[-1][1].copy()
+            parent = path[-1][0]
+            cell = path[-1][1].copy()
             assert node.upper is not None
             assert parent.threshold is not None
             # An empty child is not listed, so a first child can lie on either side.

@@ -55,11 +55,13 @@ def tree(index: Tree, *, max_depth: int | None = None, ax: Axes | None = None) -
         raise ValueError(f"max_depth must be 0 or more, not {max_depth}.")
     nodes = [node for node in index.nodes() if max_depth is None or node.depth <= max_depth]
     if isinstance(index, KDTree):
-        kind, frame = "cut", _style.frame_around(points, same_scale=True)
+        kind = "cut"
+        frame = _style.frame_around(points, same_scale=True)
         lines = dict(_shapes.cuts(nodes, frame))
     else:
         lines = {node: _shapes.bound(node, unit) for node in nodes}
-        kind, frame = "ball", _style.frame_around(np.vstack([*lines.values()]), same_scale=True)
+        kind = "ball"
+        frame = _style.frame_around(np.vstack([*lines.values()]), same_scale=True)
 
     ax = _style.axes_or_new(ax)
     legend: list[tuple[Artist, str]] = []
