@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -133,7 +133,7 @@ class TuningMixin(Estimator):
         by_metric = group_by([self._metric_of(candidate) for candidate in candidates])
         largest_k = max(candidate["n_neighbors"] for candidate in candidates)
 
-        splits = None
+        splits: Iterable[Split] | None = None
         scores: dict[int, Floats] = {}
         for places in by_metric:
             # ``algorithm="auto"`` plans for the largest k.
@@ -141,11 +141,13 @@ class TuningMixin(Estimator):
             self._learn(X, y, sample_weight, partial=False)
             points = self._points_to_split(X)
             targets = y if is_frame(y) else np.asarray(y)
-            splits = splits or self._list_splits(points, targets, split_arguments)
+            if splits is None:
+                splits = self._checked_splits(points, targets, split_arguments)
+                if len(by_metric) > 1:  # Each must meet the same splits, even if they are random.
+                    splits = list(splits)
             tried = [candidates[place] for place in places]
-            by_fold = [
-                self._score_fold(fold, targets, tried) for fold in self._folds(points, splits)
-            ]
+            folds = self._folds(points, splits)
+            by_fold = [self._score_fold(fold, targets, tried) for fold in folds]
             scores.update(zip(places, np.column_stack(by_fold), strict=True))
 
         self._choose(candidates, np.array([scores[place] for place in range(len(candidates))]))
@@ -205,23 +207,22 @@ class TuningMixin(Estimator):
             return X
         return self._check_queries(X) if self._table is None else as_objects(X)
 
-    def _list_splits(self, X: Any, y: Any, arguments: dict[str, Any]) -> list[Split]:
-        """Listed once, so that every metric meets the same splits even if they are random."""
+    def _checked_splits(self, X: Any, y: Any, arguments: dict[str, Any]) -> Iterator[Split]:
         every_row = np.arange(self.n_samples_fit_)
-        if self.cv is None:
-            return [Split(every_row, every_row)]
-        # Indexing turns masks into row numbers.
-        splits = [Split(every_row[a], every_row[b]) for a, b in self._split(X, y, arguments)]
-        if not splits:
-            raise ValueError("cv gave no splits. A generator of splits can be used only once.")
-        for train, test in splits:
-            if not (len(train) and len(test)):
+        given = [(every_row, every_row)] if self.cv is None else self._split(X, y, arguments)
+        split = None
+        for train, test in given:
+            split = Split(every_row[train], every_row[test])  # Masks become row numbers.
+            if not (len(split.train) and len(split.test)):
                 raise ValueError("cv gave a split with no training rows or no test rows")
-            if (weights := self._sample_weight_of(test)) is not None and not weights.any():
+            weights = self._sample_weight_of(split.test)
+            if weights is not None and not weights.any():
                 raise ValueError("cv gave a split whose test rows all have a sample_weight of 0")
-        return splits
+            yield split
+        if split is None:
+            raise ValueError("cv gave no splits. A generator of splits can be used only once.")
 
-    def _folds(self, X: Any, splits: list[Split]) -> Iterator[Fold]:
+    def _folds(self, X: Any, splits: Iterable[Split]) -> Iterator[Fold]:
         for train, test in splits:
             if self.cv is None:
                 X_train = self

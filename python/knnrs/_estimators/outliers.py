@@ -261,7 +261,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
         k_distances = distances[:, -1].copy()
         far = np.flatnonzero(np.isinf(k_distances))
         k_distances[far] = distances[far].max(axis=1, where=np.isfinite(distances[far]), initial=0)
-        crowded = np.flatnonzero((k_distances == 0) & (distances[:, -1] == 0))
+        crowded = np.flatnonzero(distances[:, -1] == 0)
         # Copies share one search, that of the first of them. With missing values, though, two
         # points at distance 0 from each other need not be alike to a third.
         alike = self.effective_metric_ not in METRICS_WITH_GAPS

@@ -30,7 +30,7 @@ def public(kind: _Class) -> _Class:
 
 def to_pickle(estimator: Estimator) -> dict[str, Any]:
     attributes = vars(estimator).copy()
-    if "n_features_in_" in attributes:
+    if "_table" in attributes:  # Every fit sets this, if only to None.
         attributes[_FITTED] = {"index": estimator._saved_index(), "state": estimator._state()}
         kind: type = type(estimator)
         for name in _fitted_attributes(kind):

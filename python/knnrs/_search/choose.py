@@ -30,7 +30,7 @@ def build_search(
     if metric == "precomputed":
         if algorithm in TREES:
             raise ValueError(f"Metric 'precomputed' not valid for algorithm={algorithm!r}")
-        return PrecomputedSearch(X)
+        return PrecomputedSearch(X, copy=True)
     if issparse(X):
         if algorithm in TREES:
             warn("cannot use tree with sparse input: using brute force")
@@ -46,7 +46,7 @@ def restore_search(index: Index | None, state: dict[str, Any]) -> Search:
         points = matrix_from_state(state["points"])
         require(min(points.shape) > 0, "some training data")
         if metric == "precomputed":
-            return PrecomputedSearch(points)
+            return PrecomputedSearch(points, copy=False)
         params = state.get("metric_params", {})
         if callable(metric):
             return CallableSearch(points, metric, params)

@@ -78,12 +78,12 @@ class MatrixScan(Search):
 class PrecomputedSearch(MatrixScan):
     """Queries and training data are distances to the training rows, each dense or a graph."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: Any, copy: bool) -> None:
         checked = self._check(X)
         if X.shape[0] != X.shape[1]:
             raise ValueError(f"Precomputed matrix must be square, but X has shape {X.shape}")
         super().__init__(X.shape, "precomputed", {})
-        self._matrix = checked.copy() if checked is X else checked
+        self._matrix = checked.copy() if copy and checked is X else checked
 
     def points(self, rows: Ints | None = None) -> Any:
         return self._matrix if rows is None else self._matrix[rows]
