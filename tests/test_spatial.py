@@ -291,7 +291,7 @@ def test_workers_do_not_change_the_answer(workers):
         (lambda t: t.query([0, 0, 0]), "x must hold points with 2 coordinates"),
         (lambda t: t.query([[0, 0]] * 17 + [[0, np.nan]]), "row 17"),
         (lambda t: t.query([0, np.inf], distance_upper_bound=0), "row 0"),
-        (lambda t: t.query([0, 1j]), "Complex"),
+        (lambda t: t.query([0, 1j]), "complex"),
         (lambda t: t.query(np.ma.masked_equal([0, 9], 9)), "masked"),
         (lambda t: KDTree(np.ma.masked_equal([[0, 9]], 9)), "masked"),
         (lambda t: t.query([0, 0], p=0.5), r"\bp\b"),

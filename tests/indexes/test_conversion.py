@@ -156,6 +156,13 @@ def test_a_column_that_is_not_numbers_is_named_with_the_cure(frame, values):
         KDTree(frame({"fine": X[:, 0], "odd": values}))
 
 
+@pytest.mark.parametrize("kind", [TypeError, ValueError])
+@pytest.mark.parametrize("points", [[["a"]], [[1j]], TIMES["array"]])
+def test_what_is_not_a_real_number_is_caught_as_either_kind_of_error(kind, points):
+    with pytest.raises(kind, match="real numbers"):
+        KDTree(points)
+
+
 GAPS = {
     "pandas-nan": pd.DataFrame({"a": [0, 2, 4], "b": [1, np.nan, 5]}),
     "pandas-na": pd.DataFrame({"a": [0, 2, 4], "b": pd.array([1, None, 5], "Int64")}),

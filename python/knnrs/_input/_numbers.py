@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import LARGE_INTEGER, has_mask, is_missing_type, to_array, unmasked
-from ._source import Source
+from ._source import NotNumbersError, Source
 
 # An index can keep these as they are, and the narrow ones then take less memory.
 _KEPT_TYPES = frozenset(map(np.dtype, ["float64", "float32", "float16", "int8", "uint8", "bool"]))
@@ -124,6 +124,8 @@ def _rounded(is_rounded: NDArray[np.bool_], source: Source) -> ValueError:
     return source.bad_row("contains an integer that float64 cannot hold", is_rounded, cure)
 
 
-def _complex_data(source: Source) -> ValueError:
-    """In the words that scikit-learn's checks look for."""
-    return ValueError(f"Complex data not supported: {source} must hold real numbers")
+def _complex_data(source: Source) -> NotNumbersError:
+    """In the words that scikit-learn's and SciPy's checks each look for."""
+    return NotNumbersError(
+        f"Complex data not supported: {source} must hold real numbers, not complex data"
+    )

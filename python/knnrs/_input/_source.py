@@ -16,6 +16,10 @@ _CURE_FOR_GAPS = (
 )
 
 
+class NotNumbersError(TypeError, ValueError):
+    """Callers of SciPy catch a TypeError for such values, and those of scikit-learn a ValueError."""
+
+
 class Source(NamedTuple):
     """An argument, or one column of it."""
 
@@ -29,10 +33,10 @@ class Source(NamedTuple):
             self.argument if self.column is None else f"column {self.column!r} of {self.argument}"
         )
 
-    def not_numbers(self, found: str) -> ValueError:
+    def not_numbers(self, found: str) -> NotNumbersError:
         """Return the error for text or dates."""
         cure = f". {_CURE_FOR_LABELS}" if self.holds_points else ""
-        return ValueError(f"{self} must hold real numbers, not {found}{cure}")
+        return NotNumbersError(f"{self} must hold real numbers, not {found}{cure}")
 
     def missing(self, found: str, is_missing: NDArray[np.bool_]) -> ValueError:
         """Return the error for the first of the values that are missing."""
