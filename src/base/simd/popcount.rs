@@ -15,9 +15,7 @@
 //! registers, and the carries of one digit are the slices of the next. And each count starts at its
 //! capacity less a threshold, so that the last carry marks the lanes that reach the threshold.
 
-use fearless_simd::mask32x8;
-
-use super::{Select, Simd, SimdBase, SimdMask, u8x64, u32x8};
+use super::{Simd, SimdBase, counting, u8x64, u32x8};
 use crate::Result;
 use crate::base::memory;
 
@@ -86,13 +84,24 @@ impl<S: Simd> Counters<S> {
     /// The counts of the eight lanes in one byte of a slice.
     #[inline(always)]
     pub fn of_byte(&self, simd: S, byte: usize) -> u32x8<S> {
-        let mut counts = u32x8::splat(simd, 0);
-        for plane in self.planes[..=DIGIT_BITS * self.digits].iter().rev() {
-            let set = mask32x8::from_bitmask(simd, plane[byte % SLICE_BYTES].into());
-            counts = counts + counts + set.select(u32x8::splat(simd, 1), u32x8::splat(simd, 0));
+        // A whole word goes from memory to every lane in one instruction, and a byte does not.
+        let word = byte % SLICE_BYTES / 4;
+        let shifts = counting(simd, 8 * (byte % 4) as u32);
+        let (digits, carry) = self.planes[..=DIGIT_BITS * self.digits].as_chunks::<DIGIT_BITS>();
+        let mut counts = spread(&carry[0], word, shifts);
+        for [ones, twos, fours] in digits.iter().rev() {
+            let low = spread(ones, word, shifts) | spread(twos, word, shifts) << 1;
+            counts = counts << 3 | spread(fours, word, shifts) << 2 | low;
         }
         counts - self.start
     }
+}
+
+/// In each lane, the bit of a plane's `word` that its shift selects.
+#[inline(always)]
+fn spread<S: Simd>(plane: &u8x64<S>, word: usize, shifts: u32x8<S>) -> u32x8<S> {
+    let word = u32::from_le_bytes(plane.as_slice().as_chunks().0[word]);
+    (u32x8::splat(shifts.simd, word) >> shifts) & 1
 }
 
 /// The fewest digits after which `slices` slices leave a single carry.

@@ -11,6 +11,7 @@
 //! algorithms for fast exact searches of chemical fingerprints", 2007).
 
 mod block;
+mod hits;
 mod pack;
 mod query;
 mod search;

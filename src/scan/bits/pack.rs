@@ -75,14 +75,14 @@ pub(super) fn word_at(bytes: &[u8], at: usize) -> u64 {
     u64::from_le_bytes(padded(&bytes[at..]))
 }
 
-/// The first `N` bytes, with zeros past the end.
+/// The first `N` values, with zeros past the end.
 #[inline(always)]
-fn padded<const N: usize>(bytes: &[u8]) -> [u8; N] {
-    if let Some(&whole) = bytes.first_chunk() {
+pub(super) fn padded<T: Copy + Default, const N: usize>(values: &[T]) -> [T; N] {
+    if let Some(&whole) = values.first_chunk() {
         return whole;
     }
-    let mut padded = [0; N];
-    padded[..bytes.len()].copy_from_slice(bytes);
+    let mut padded = [T::default(); N];
+    padded[..values.len()].copy_from_slice(values);
     padded
 }
 

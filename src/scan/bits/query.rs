@@ -57,7 +57,14 @@ impl<'a> Queries<'a> {
             unmatched = memory::collect(columns.len(), others)?;
         }
         let threshold = columns.len() as u32 / 2;
-        Ok(Query { number: number as usize, columns, unmatched, dim: self.dim as u32, threshold })
+        Ok(Query {
+            number: number as usize,
+            columns,
+            unmatched,
+            dim: self.dim as u32,
+            threshold,
+            settled: None,
+        })
     }
 }
 
@@ -72,13 +79,33 @@ pub struct Query {
     dim: u32,
     /// The threshold of the last block, which is seldom far from that of the next.
     threshold: u32,
+    /// What that was found for.
+    settled: Option<Setting>,
+}
+
+/// All that a threshold depends on.
+#[derive(Clone, Copy, PartialEq)]
+struct Setting {
+    fewest_ones: u32,
+    most_ones: u32,
+    limit: f64,
 }
 
 impl Query {
     /// The fewest ones that a point of a block must share with the query to be within `limit`.
     /// `None` if no number is enough.
-    #[inline]
+    #[inline(always)]
     pub fn threshold(&mut self, metric: BitMetric, block: Summary, limit: f64) -> Option<u32> {
+        let setting = Setting { fewest_ones: block.fewest_ones, most_ones: block.most_ones, limit };
+        if self.settled != Some(setting) {
+            self.threshold = self.find_threshold(metric, setting);
+            self.settled = Some(setting);
+        }
+        (self.threshold <= block.most_ones.min(self.columns.len() as u32)).then_some(self.threshold)
+    }
+
+    fn find_threshold(&self, metric: BitMetric, setting: Setting) -> u32 {
+        let Setting { fewest_ones, most_ones, limit } = setting;
         let in_query = self.columns.len() as u32;
         // No distance rises with a further shared one, or falls with a further one in the point
         // alone. Each is one rounded quotient of exact integers, so rounding keeps that order.
@@ -86,15 +113,14 @@ impl Query {
             let counts = Counts {
                 both: f64::from(both),
                 in_query: f64::from(in_query),
-                in_point: f64::from(block.fewest_ones.max(both)),
+                in_point: f64::from(fewest_ones.max(both)),
                 dim: f64::from(self.dim),
             };
             metric.distance(counts) <= limit
         };
-        let fewest = (in_query + block.fewest_ones).saturating_sub(self.dim);
-        let most = in_query.min(block.most_ones);
-        self.threshold = first_that(is_enough, fewest, most + 1, self.threshold);
-        (self.threshold <= most).then_some(self.threshold)
+        let fewest = (in_query + fewest_ones).saturating_sub(self.dim);
+        let most = in_query.min(most_ones);
+        first_that(is_enough, fewest, most + 1, self.threshold)
     }
 }
 

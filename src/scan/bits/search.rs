@@ -4,17 +4,15 @@
 //! In each block a query finds its threshold, counts, and computes the distances of the few points
 //! that reach the threshold. Those are the reference distances, so nothing needs refining.
 
+use super::BitScan;
+use super::hits::Hits;
 use super::query::{Queries, Query};
-use super::{BitScan, Block};
 use crate::Result;
 use crate::base::memory;
 use crate::base::points::Points;
 use crate::base::pool::Run;
-use crate::base::simd::popcount::Counters;
-use crate::base::simd::{
-    F64s, LANES, Simd, SimdBase, SimdMask, bits, dispatch, each, first_lanes, ones, u32x8,
-};
-use crate::metric::{BitMetric, Counts, Metric};
+use crate::base::simd::{F64s, LANES, Simd, SimdBase, bits, dispatch, first_lanes, u32x8};
+use crate::metric::{BitMetric, Metric};
 use crate::query::{Collector, Filter};
 use crate::tuning::bits::{
     FEWEST_QUERIES_PER_THREAD, LARGEST_TILE, SLICES_PER_STOP_CHECK, SLICES_PER_VISIT,
@@ -127,19 +125,13 @@ impl BitSearch<'_> {
             SLICES_PER_STOP_CHECK.div_ceil(tile.len() * (most_columns + SLICES_PER_VISIT));
 
         dispatch!(run.level, simd => {
-            let mut visitor = Visitor {
-                simd,
-                metric: plan.metric,
-                filter: &self.filter,
-                both: Counters::new(simd, most_columns)?,
-                unmatched: Counters::new(simd, most_columns)?,
-            };
+            let mut hits = Hits::new(simd, plan.metric, most_columns)?;
             for &segment in self.segments {
                 for (visited, block) in segment.scan.route(usual_columns, share).enumerate() {
                     if (visited + 1) % check_every == 0 && run.should_stop() {
                         break;
                     }
-                    visitor.visit(segment, block, &mut queries, &mut collectors);
+                    visit(&mut hits, segment, block, &self.filter, &mut queries, &mut collectors);
                 }
             }
             Ok(collectors)
@@ -172,89 +164,31 @@ fn finish<C: Collector>(mut passes: Vec<Vec<C>>, run: &Run) {
     run.advance(first.len());
 }
 
-/// Puts queries to one block after another.
-struct Visitor<'a, S: Simd> {
-    simd: S,
-    metric: BitMetric,
-    filter: &'a Filter<'a>,
-    /// The ones of each point in the query's columns.
-    both: Counters<S>,
-    /// The ones of each point in the query's unmatched columns, if it has any.
-    unmatched: Counters<S>,
-}
-
-impl<S: Simd> Visitor<'_, S> {
-    #[inline(always)]
-    fn visit<C: Collector>(
-        &mut self,
-        BitSegment { scan, base }: BitSegment,
-        number: usize,
-        queries: &mut [Query],
-        collectors: &mut [C],
-    ) {
-        let simd = self.simd;
-        let summary = scan.summaries[number];
-        let block = scan.block(number);
-        let slots = scan.slots_of(number);
-        let rows = &scan.rows[slots.clone()];
-        let ones_by_lane = &scan.ones[slots.start..];
-        let first_position = base + summary.first_row;
-        let bytes_in_use = u64::MAX >> (u64::BITS as usize - rows.len().div_ceil(LANES));
-
-        for (query, collector) in queries.iter_mut().zip(collectors) {
-            let limit = collector.kth().limit_from(first_position, collector.limit());
-            let Some(threshold) = query.threshold(self.metric, summary, limit) else { continue };
-            let reached = block.count(simd, &query.columns, threshold, &mut self.both);
-            let bytes = reached.simd_ne(0).to_bitmask() & bytes_in_use;
-            if bytes == 0 {
-                continue;
-            }
-            self.count_unmatched(block, query);
-            for byte in ones(bytes) {
-                let first = byte * LANES;
-                let distances = self.distances(query, byte, &ones_by_lane[first..], scan.dim);
-                let near =
-                    bits(distances.simd_le(collector.limit())) & first_lanes(rows.len() - first);
-                if near == 0 {
-                    continue;
-                }
-                let rows = each!(LANES, lane => rows.get(first + lane).copied().unwrap_or(0));
-                let positions = u32x8::load_array(simd, rows) + base;
+/// Puts a tile of queries to one block.
+#[inline(always)]
+fn visit<S: Simd, C: Collector>(
+    hits: &mut Hits<S>,
+    BitSegment { scan, base }: BitSegment,
+    block: usize,
+    filter: &Filter,
+    queries: &mut [Query],
+    collectors: &mut [C],
+) {
+    let simd = hits.simd;
+    let first_position = base + scan.summaries[block].first_row;
+    for (query, collector) in queries.iter_mut().zip(collectors) {
+        let limit = collector.kth().limit_from(first_position, collector.limit());
+        let len = hits.find(scan, block, query, limit);
+        for at in (0..len).step_by(LANES) {
+            let distances = F64s::from_slice(simd, &hits.distances[at..][..LANES]);
+            let near = bits(distances.simd_le(collector.limit())) & first_lanes(len - at);
+            if near != 0 {
+                let positions = u32x8::from_slice(simd, &hits.rows[at..][..LANES]) + base;
                 let unbeaten = near & !collector.kth().beaten(distances, positions);
-                let wanted = self.filter.of_points(query.number, positions, unbeaten);
+                let wanted = filter.of_points(query.number, positions, unbeaten);
                 collector.offer(simd, distances, positions, wanted);
                 collector.settle(simd);
             }
         }
     }
-
-    #[inline(always)]
-    fn count_unmatched(&mut self, block: Block, query: &Query) {
-        if !query.unmatched.is_empty() {
-            block.count(self.simd, &query.unmatched, 0, &mut self.unmatched);
-        }
-    }
-
-    /// The distances of the points in one byte of the counted block, which have so many `ones`.
-    #[inline(always)]
-    fn distances(&self, query: &Query, byte: usize, ones: &[u32], dim: usize) -> F64s<S> {
-        let simd = self.simd;
-        let mut in_point = u32x8::from_slice(simd, &ones[..LANES]);
-        if !query.unmatched.is_empty() {
-            // Each of these was counted as a match, and is one more mismatch instead.
-            in_point += self.unmatched.of_byte(simd, byte);
-        }
-        self.metric.distance(Counts {
-            both: to_floats(self.both.of_byte(simd, byte)),
-            in_query: F64s::splat(simd, query.columns.len() as f64),
-            in_point: to_floats(in_point),
-            dim: F64s::splat(simd, dim as f64),
-        })
-    }
-}
-
-#[inline(always)]
-fn to_floats<S: Simd>(counts: u32x8<S>) -> F64s<S> {
-    // Signed integers convert in one instruction.
-    F64s::load_array(counts.simd, each!(LANES, lane => f64::from(counts[lane].cast_signed())))
 }
