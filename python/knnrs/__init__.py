@@ -17,6 +17,8 @@ from ._io.load import load
 from ._knnrs import BallTree, BruteForce, KDTree, __version__, distance
 
 __all__ = [
+    "DBSCAN",
+    "HDBSCAN",
     "VALID_METRICS",
     "VALID_METRICS_SPARSE",
     "BallTree",
@@ -48,7 +50,9 @@ __all__ = [
 # These load on first use: scikit-learn and SciPy take far longer to import than NumPy does.
 _SUBMODULES = ("dask", "plot", "spatial")
 _MODULE_OF = {
+    "DBSCAN": "_estimators.clusters.dbscan",
     "Explanation": "_estimators.explanation",
+    "HDBSCAN": "_estimators.clusters.hdbscan",
     "KNNImputer": "_estimators.imputation",
     "KNeighborsClassifier": "_estimators.classifiers",
     "KNeighborsClassifierCV": "_cv.estimators",
@@ -77,6 +81,8 @@ if TYPE_CHECKING:
     from . import spatial as spatial
     from ._cv.estimators import KNeighborsClassifierCV, KNeighborsRegressorCV
     from ._estimators.classifiers import KNeighborsClassifier, RadiusNeighborsClassifier
+    from ._estimators.clusters.dbscan import DBSCAN
+    from ._estimators.clusters.hdbscan import HDBSCAN
     from ._estimators.density import KernelDensity
     from ._estimators.explanation import Explanation
     from ._estimators.graph import kneighbors_graph, radius_neighbors_graph

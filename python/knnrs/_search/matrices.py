@@ -49,14 +49,14 @@ def matrix_state(X: Any) -> Any:
     return {"shape": shape, "data": X.data, "indices": X.indices, "indptr": X.indptr}
 
 
-def matrix_from_state(state: Any) -> Any:
+def matrix_from_state(state: Any, kinds: str = "f") -> Any:
     """The inverse of `matrix_state`, for a file's contents, which may be nonsense."""
     if not isinstance(state, dict):
         require(np.ndim(state) == 2, "a matrix of training data")
-        return require_array(state, "f", np.shape(state), "training data")
+        return require_array(state, kinds, np.shape(state), "training data")
     n_rows, n_columns = state["shape"]
     n_stored = len(state["data"])
-    data = require_array(state["data"], "f", (n_stored,), "sparse values")
+    data = require_array(state["data"], kinds, (n_stored,), "sparse values")
     indices = require_array(state["indices"], "i", (n_stored,), "sparse columns")
     indptr = require_array(state["indptr"], "i", (n_rows + 1,), "sparse row offsets")
     require((indptr[:-1] <= indptr[1:]).all() and indptr[-1] == n_stored, "ascending row offsets")
