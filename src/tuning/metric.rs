@@ -42,6 +42,10 @@ pub const QUERIES_PER_TILE: usize = 32;
 /// is close to the final one.
 pub const LEAVES_BEFORE_THE_TILE: usize = 64;
 
+/// The share of the cutoff above which a key probably ties with the limit. It lies just outside the
+/// cutoff's own margin for rounding.
+pub const NEARLY_TIED: f32 = 0.995;
+
 // Densities.
 
 /// The factor by which a sum must grow before the limit is worked out again, which takes a
@@ -52,13 +56,32 @@ pub const GROWTH_BEFORE_NARROWING: f64 = 4.0;
 /// which fetches and measures each such point alone.
 pub const SHARE_FOR_A_FULL_SUM: f64 = 0.04;
 
-/// Queries, and points for each, from which that share is estimated to within about 0.01.
+/// The share of the points that a tree must visit for a sum over all of them to beat it. At its
+/// leaves a tree takes about three times as long for a point.
+pub const SHARE_TO_LEAVE_A_TREE: f64 = 0.3;
+
+/// Queries that a tree answers itself, since so few would not repay a probe and a copy of its points.
+pub const FEWEST_TO_LEAVE_A_TREE: usize = 48;
+
+/// Queries from which those shares are estimated.
 pub const DENSITY_PROBE_QUERIES: usize = 6;
+
+/// Points that each of those queries is measured against in a scan, for an error of about 0.01.
 pub const DENSITY_PROBE_POINTS: usize = 64;
 
-/// The most bytes of queries that pass over the points together, to stay in the second-level cache.
-pub const DENSITY_TILE_BYTES: usize = 192 << 10;
+/// The most bytes of queries that pass over the points together, to stay in the last cache.
+pub const DENSITY_TILE_BYTES: usize = 1 << 20;
 
 /// Packets of eight queries that share the copying of a block of points. More gain nothing, and
 /// would leave too few tasks to keep the threads evenly busy.
-pub const MOST_PACKETS_PER_TILE: usize = 16;
+pub const MOST_PACKETS_PER_TILE: usize = 32;
+
+/// Columns from which keys by dot products pay. In fewer, the kernel itself takes most of the time,
+/// and many points are too close to a query for a product to be accurate.
+pub const FEWEST_COLUMNS_FOR_PRODUCTS: usize = 12;
+
+/// Queries that repay centring each block of points for those products.
+pub const FEWEST_QUERIES_FOR_PRODUCTS: usize = 32;
+
+/// Points whose mean serves as that centre. Its error adds a hundredth to a squared length.
+pub const DENSITY_CENTRE_SAMPLE: usize = 100;

@@ -1,4 +1,4 @@
-"""Densities in many columns, where a scan sums over every point or searches for the few."""
+"""Densities in many columns, where an index sums over every point or searches for the few."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from knnrs import BruteForce, KDTree
 
 from .oracle import distances
-from .samples import decimal_lattice, draw, each_dtype, large_offset, noise, seeded
+from .samples import decimal_lattice, draw, each_dtype, each_index, large_offset, noise, seeded
 
 LOG_KERNELS = {
     "gaussian": lambda t: -(t**2) / 2,
@@ -35,7 +35,7 @@ def check(index, Q, table, h, kernel, weights=1.0):
 @each_dtype
 @pytest.mark.parametrize("kernel", LOG_KERNELS)
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan", "chebyshev"])
-@pytest.mark.parametrize(("m", "d"), [(1, 8), (150, 17), (13, 200)])
+@pytest.mark.parametrize(("m", "d"), [(1, 8), (150, 17), (37, 200)])
 def test_any_bandwidth_gives_the_direct_sum(kernel, metric, m, d, dtype):
     X, Q = draw(noise, 331, m, d, dtype)
     table = distances(X, Q, metric)
@@ -45,7 +45,7 @@ def test_any_bandwidth_gives_the_direct_sum(kernel, metric, m, d, dtype):
 
 @pytest.mark.simd
 def test_an_offset_and_a_far_query_cost_no_digits():
-    X, Q = draw(large_offset, 300, 20, 16)
+    X, Q = draw(large_offset, 300, 40, 16)
     Q[3] += 1e6
     table = distances(X, Q)
     check(BruteForce(X), Q, table, np.median(table) / 4, "gaussian")
@@ -53,18 +53,19 @@ def test_an_offset_and_a_far_query_cost_no_digits():
 
 @pytest.mark.simd
 def test_the_reference_distance_decides_who_is_on_the_edge():
-    X, Q = draw(decimal_lattice, 400, 30, 20)
+    X, Q = draw(decimal_lattice, 400, 40, 20)
     X, Q = X + 0.3, Q + 0.3
     table = distances(X, Q)
     for h in np.unique(table[table > np.median(table)])[:8]:
         check(BruteForce(X), Q, table, h, "tophat")
 
 
+@each_index
 @pytest.mark.parametrize("kernel", ["gaussian", "linear"])
-def test_weights_segments_and_tombstones_are_heeded(kernel):
-    X, Q = draw(noise, 700, 20, 12)
+def test_weights_segments_and_tombstones_are_heeded(build, kernel):
+    X, Q = draw(noise, 700, 60, 12)
     weights = seeded().choice([0, 1e-100, 0.5, 3], 700)
-    index = BruteForce(X[:650], sample_weight=weights[:650])
+    index = build(X[:650], sample_weight=weights[:650])
     index.add(X[650:], weights[650:])
     index.remove(range(0, 700, 9))
     weights[::9] = 0
@@ -78,7 +79,19 @@ def test_an_exponent_that_overflows_adds_nothing():
     assert found[2] == -np.inf
 
 
-def test_a_full_sum_does_not_depend_on_the_threads_or_the_batch():
+def test_a_full_sum_does_not_depend_on_the_threads():
     X, Q = draw(noise, 2000, 300, 16)
     alone = BruteForce(X, n_jobs=1).kernel_density(Q, 1)
-    assert_array_equal(BruteForce(X, n_jobs=3).kernel_density(Q[5:], 1), alone[5:])
+    assert_array_equal(BruteForce(X, n_jobs=3).kernel_density(Q, 1), alone)
+
+
+@pytest.mark.simd
+@each_index
+@pytest.mark.parametrize("kernel", ["gaussian", "exponential", "linear"])
+@pytest.mark.parametrize("far", [0.01, 0.5])
+def test_clusters_far_from_the_middle_cost_no_digits(build, kernel, far):
+    """Dot products cancel within such a cluster, and between a point and itself."""
+    X, Q = draw(noise, 900, 70, 24)
+    for rows in (X, Q):
+        rows[: int(far * len(rows)) + 1] += 1e7
+    check(build(X), Q, distances(X, Q), 9, kernel)

@@ -17,7 +17,9 @@ use super::boxes::Pair;
 use super::code::Coder;
 use crate::Result;
 use crate::base::memory;
-use crate::base::simd::{Select, Simd, SimdBase, SimdFloat, SimdMask, each, f32x16, mask32x16};
+use crate::base::simd::{
+    Bytes, Select, Simd, SimdBase, SimdFloat, SimdMask, each, f32x16, i32x16, mask32x16,
+};
 
 /// One column of a query.
 #[derive(Clone, Copy)]
@@ -45,6 +47,23 @@ pub struct LeafKeys<S: Simd> {
     sums: [f32x16<S>; 2],
     weights: [f32x16<S>; 2],
     least_weight: f32,
+}
+
+impl Coordinate {
+    /// Adds this column's terms to the sums of the rows that have it.
+    #[inline(always)]
+    fn add_terms<S: Simd, const SQUARED: bool>(
+        &self,
+        sums: [f32x16<S>; 2],
+        leaf: &[Pair],
+    ) -> [f32x16<S>; 2] {
+        let codes = leaf[self.axis].load(sums[0].simd);
+        each!(2, half => {
+            let gaps = f32x16::splat(sums[0].simd, self.code) - codes[half];
+            let added = if SQUARED { gaps.mul_add(gaps, sums[half]) } else { sums[half] + gaps.abs() };
+            larger_or_second(added, sums[half])
+        })
+    }
 }
 
 impl CodedQuery {
@@ -96,27 +115,13 @@ impl CodedQuery {
         (sums - self.slack).max(0.0) / heaviest.min(self.weight)
     }
 
-    /// The keys of the rows of a leaf.
+    /// The keys of the rows of a leaf, unless none is within `cutoff`.
     #[inline(always)]
-    pub fn to_leaf<S: Simd>(&self, simd: S, leaf: &[Pair]) -> LeafKeys<S> {
-        let mut sums = [f32x16::splat(simd, 0.0); 2];
-        if self.squared {
-            for number in &self.numbers {
-                let codes = leaf[number.axis].load(simd);
-                sums = each!(2, half => {
-                    let gaps = only(codes[half].simd_eq(codes[half]), codes[half] - number.code);
-                    gaps.mul_add(gaps, sums[half])
-                });
-            }
-        } else {
-            for number in &self.numbers {
-                let codes = leaf[number.axis].load(simd);
-                sums = each!(2, half => {
-                    let gaps = (codes[half] - number.code).abs();
-                    sums[half] + only(gaps.simd_gt(0.0), gaps)
-                });
-            }
-        }
+    pub fn to_leaf<S: Simd>(&self, simd: S, leaf: &[Pair], cutoff: f32) -> Option<LeafKeys<S>> {
+        let mut sums = match self.squared {
+            true => self.sum_numbers::<S, true>(simd, leaf),
+            false => self.sum_numbers::<S, false>(simd, leaf),
+        };
         for category in &self.categories {
             let codes = leaf[category.axis].load(simd);
             let weight = f32x16::splat(simd, category.weight);
@@ -125,15 +130,37 @@ impl CodedQuery {
                 sums[half] + only((codes[half] - category.code).abs().simd_gt(0.0), weight)
             });
         }
+        let sums = each!(2, half => sums[half] - self.slack);
+        let keys = |weights| LeafKeys { sums, weights, least_weight: self.least_weight };
         let mut weights = leaf[leaf.len() - 1].load(simd);
+        // Most leaves fail even on this looser bound, which spares them the query's missing columns.
+        if keys(each!(2, half => weights[half].min(self.weight))).within(cutoff) == 0 {
+            return None;
+        }
         for missing in &self.missing {
             let codes = leaf[missing.axis].load(simd);
             let weight = f32x16::splat(simd, missing.weight);
             weights =
                 each!(2, half => weights[half] - only(codes[half].simd_eq(codes[half]), weight));
         }
-        let sums = each!(2, half => sums[half] - self.slack);
-        LeafKeys { sums, weights, least_weight: self.least_weight }
+        let keys = keys(weights);
+        (keys.within(cutoff) != 0).then_some(keys)
+    }
+
+    #[inline(always)]
+    fn sum_numbers<S: Simd, const SQUARED: bool>(&self, simd: S, leaf: &[Pair]) -> [f32x16<S>; 2] {
+        // Two columns at a time, with sums of their own, hide the latency of an addition.
+        let mut even = [f32x16::splat(simd, 0.0); 2];
+        let mut odd = even;
+        let (pairs, rest) = self.numbers.as_chunks();
+        for [first, second] in pairs {
+            even = first.add_terms::<S, SQUARED>(even, leaf);
+            odd = second.add_terms::<S, SQUARED>(odd, leaf);
+        }
+        if let [last] = rest {
+            even = last.add_terms::<S, SQUARED>(even, leaf);
+        }
+        each!(2, half => even[half] + odd[half])
     }
 }
 
@@ -163,7 +190,17 @@ impl<S: Simd> LeafKeys<S> {
     }
 }
 
+/// The larger in each lane, and `second` where `first` is NaN.
+#[inline(always)]
+fn larger_or_second<S: Simd>(first: f32x16<S>, second: f32x16<S>) -> f32x16<S> {
+    // That is how the x86 instruction behind `max` works, and the property tests hold each level
+    // to it. There `max_precise` would take three instructions.
+    if cfg!(target_arch = "x86_64") { first.max(second) } else { first.max_precise(second) }
+}
+
+/// `values` where `condition` holds, and else 0. A `select` would take one more instruction.
 #[inline(always)]
 fn only<S: Simd>(condition: mask32x16<S>, values: f32x16<S>) -> f32x16<S> {
-    condition.select(values, f32x16::splat(values.simd, 0.0))
+    let mask = i32x16::load_array(values.simd, condition.into());
+    (values.bitcast::<i32x16<S>>() & mask).bitcast()
 }

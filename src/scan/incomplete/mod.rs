@@ -12,15 +12,17 @@
 //! | `code` | Rows in float32, and the allowance for that rounding |
 //! | `order`, `boxes` | Which rows share a leaf, and the leaves and their boxes |
 //! | `bound` | The kernels: a query against the rows of a leaf, or against sixteen boxes |
-//! | `search` | The walk, and the measuring of the rows that pass |
+//! | `search`, `walk`, `refine` | Tiles of queries, their walk, and measuring the rows that pass |
 
 mod bound;
 mod boxes;
 mod code;
 mod order;
+mod refine;
 mod search;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 pub use boxes::BoxTree;
 pub use search::{Search, Segment};

@@ -57,7 +57,7 @@ fn assert_keys_are_bounds(metric: &Metric, values: &[f64], level: Level) {
             let distance = metric.distance(query, &values[row as usize * dim..][..dim]).unwrap();
             let cutoff = tree.coder.cutoff(distance);
             let (passed, keys) = dispatch!(level, simd => {
-                let keys = coded.to_leaf(simd, tree.leaf(leaf));
+                let keys = coded.to_leaf(simd, tree.leaf(leaf), cutoff).expect("the leaf passes");
                 (keys.within(cutoff), keys.values())
             });
             assert!(passed >> slot & 1 == 1, "row {row} at {distance}");
@@ -125,8 +125,10 @@ fn work(metric: &Metric, values: &[f64]) -> [usize; 2] {
         let coded = coded(&tree, query);
         for leaf in 0..tree.levels[0].nodes {
             leaves += usize::from(box_key(&tree, &coded, 0, leaf, level) <= cutoff);
-            let passed =
-                dispatch!(level, simd => coded.to_leaf(simd, tree.leaf(leaf)).within(cutoff));
+            let passed = dispatch!(level, simd => {
+                let keys = coded.to_leaf(simd, tree.leaf(leaf), cutoff);
+                keys.map_or(0, |keys| keys.within(cutoff))
+            });
             rows += (passed << (32 - tree.rows(leaf).len())).count_ones() as usize;
         }
     }

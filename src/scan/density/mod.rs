@@ -1,24 +1,23 @@
 //! Summing a kernel over every point, for when so many count that no screen would pay.
 //!
-//! The work is laid out as a matrix product is. Eight queries lie side by side in the lanes of a
-//! vector, a coordinate of a point is copied to every lane, and the sums for a few points stay in
-//! registers. The keys come from differences and not from dot products, so an offset in the data
-//! or a small bandwidth costs no digits. They use fused multiply-adds, and so differ from the
-//! reference by rounding, as the sum itself does with its order.
+//! A tile of queries passes over the points a block at a time. For each packet of eight queries,
+//! `keys` computes the keys to the block, and this module turns them into kernel values. Those keys
+//! differ from the reference by rounding, as the sum itself does with its order.
+
+mod keys;
+
+use keys::{BLOCK, Block, Method, Queries};
 
 use crate::Result;
 use crate::base::memory;
 use crate::base::points::Points;
 use crate::base::pool::{Run, ranges};
 use crate::base::simd::{
-    F64s, LANES, Select, Simd, SimdBase, SimdFloat, bits, dispatch, each, math, ones, outlined,
+    F64s, LANES, Select, Simd, SimdBase, SimdFloat, bits, dispatch, math, ones, outlined,
 };
 use crate::metric::{Metric, Norm};
 use crate::query::{Filter, Profile};
 use crate::tuning::metric::{DENSITY_TILE_BYTES, MOST_PACKETS_PER_TILE};
-
-/// The number of points whose keys are turned into kernel values at once.
-const BLOCK: usize = 48;
 
 /// The points of one segment.
 pub struct Rows<'a> {
@@ -29,6 +28,7 @@ pub struct Rows<'a> {
 
 /// A sum over all kept points, under a metric that is `norm` itself.
 pub struct FullSum<'a> {
+    /// At least one, and the largest first.
     pub segments: &'a [Rows<'a>],
     pub metric: &'a Metric,
     pub norm: Norm,
@@ -38,18 +38,9 @@ pub struct FullSum<'a> {
     pub filter: Filter<'a>,
 }
 
-/// Up to [`BLOCK`] points that have some weight, in `f64`.
-struct Block {
-    /// One point after another.
-    coordinates: Vec<f64>,
-    weights: [f64; BLOCK],
-    len: usize,
-}
-
 /// Eight queries, and their sums so far.
 struct Packet {
-    /// For each axis, the coordinate of each query.
-    coordinates: Vec<[f64; LANES]>,
+    queries: Queries,
     /// Each sum is this times `exp(-shift)`.
     sums: [f64; LANES],
     shifts: [f64; LANES],
@@ -60,31 +51,42 @@ impl FullSum<'_> {
     pub fn log_sums(&self, queries: Points, run: &Run) -> Result<Vec<f64>> {
         let packet_bytes = queries.dim * LANES * size_of::<f64>();
         let fit_the_cache = (DENSITY_TILE_BYTES / packet_bytes).clamp(1, MOST_PACKETS_PER_TILE);
-        let tile = LANES * queries.len().div_ceil(LANES * run.threads).clamp(1, fit_the_cache);
+        let packets = queries.len().div_ceil(LANES).max(1);
+        let tiles = packets.div_ceil(fit_the_cache).next_multiple_of(run.threads);
+        let tile = LANES * packets.div_ceil(tiles);
         let mut log_sums = memory::zeroed(queries.len())?;
+        let method = Method::choose(self.norm, self.segments[0].points, queries.len())?;
         run.plan(queries.len());
         run.for_each(log_sums.chunks_mut(tile).enumerate(), |(number, log_sums)| {
             let queries = queries.slice(number * tile..number * tile + log_sums.len());
-            self.sum_tile(queries, log_sums, run)?;
+            self.sum_tile(&method, queries, log_sums, run)?;
             run.advance(queries.len());
             Ok(())
         })?;
         Ok(log_sums)
     }
 
-    fn sum_tile(&self, queries: Points, log_sums: &mut [f64], run: &Run) -> Result<()> {
-        let first_shift = if self.profile.kernel.has_tails() { f64::MAX } else { 0.0 };
-        let mut packets = ranges(queries.len(), LANES)
-            .map(|rows| Packet::new(queries.slice(rows), first_shift))
-            .collect::<Result<Vec<_>>>()?;
-        let coordinates = memory::zeroed(BLOCK * queries.dim)?;
-        let mut block = Block { coordinates, weights: [0.0; BLOCK], len: 0 };
+    fn sum_tile(
+        &self,
+        method: &Method,
+        queries: Points,
+        log_sums: &mut [f64],
+        run: &Run,
+    ) -> Result<()> {
+        let shifts = [if self.profile.kernel.has_tails() { f64::MAX } else { 0.0 }; LANES];
+        let mut packets = Vec::new();
+        for rows in ranges(queries.len(), LANES) {
+            let queries = Queries::new(queries.slice(rows), method.centre())?;
+            packets.push(Packet { queries, sums: [0.0; LANES], shifts });
+        }
+        let mut block = Block::new(queries.dim)?;
         for segment in self.segments {
             let mut row = 0;
             while row < segment.points.len() && !run.should_stop() {
                 dispatch!(run.level, simd => {
                     row = self.fill(&mut block, segment, row);
-                    self.add_block(simd, &block, &mut packets)
+                    method.prepare(simd, &mut block);
+                    self.add_block(simd, method, &block, &mut packets)
                 })?;
             }
         }
@@ -115,14 +117,16 @@ impl FullSum<'_> {
     }
 
     #[inline(always)]
-    fn add_block<S: Simd>(&self, simd: S, block: &Block, packets: &mut [Packet]) -> Result<()> {
+    fn add_block<S: Simd>(
+        &self,
+        simd: S,
+        method: &Method,
+        block: &Block,
+        packets: &mut [Packet],
+    ) -> Result<()> {
         let mut keys = [F64s::splat(simd, 0.0); BLOCK];
         for packet in packets {
-            match self.norm {
-                Norm::Euclidean => outlined!(simd, packet.keys(Norm::Euclidean, block, &mut keys)),
-                Norm::Manhattan => outlined!(simd, packet.keys(Norm::Manhattan, block, &mut keys)),
-                Norm::Chebyshev => outlined!(simd, packet.keys(Norm::Chebyshev, block, &mut keys)),
-            }
+            method.keys(simd, &mut packet.queries, block, &mut keys);
             let keys = &mut keys[..block.len];
             if self.profile.kernel.has_tails() {
                 outlined!(simd, self.add_tails(simd, keys, block, packet));
@@ -168,7 +172,7 @@ impl FullSum<'_> {
     ) -> Result<()> {
         let dim = self.metric.dim();
         let bandwidth = self.profile.bandwidth;
-        let doubt = bandwidth * (dim + 8) as f64 * f64::EPSILON;
+        let doubt = bandwidth * keys::relative_error(dim);
         let mut sums = F64s::splat(simd, 0.0);
         for (number, (&keys, &weight)) in keys.iter().zip(&block.weights).enumerate() {
             let mut distances = self.profile.scale.distances(keys);
@@ -194,56 +198,8 @@ impl FullSum<'_> {
         doubtful: u8,
     ) -> Result<[f64; LANES]> {
         for lane in ones(doubtful) {
-            let query: Vec<f64> = packet.coordinates.iter().map(|lanes| lanes[lane]).collect();
-            distances[lane] = self.metric.distance(&query, point)?;
+            distances[lane] = self.metric.distance(&packet.queries.point(lane)?, point)?;
         }
         Ok(distances)
-    }
-}
-
-impl Packet {
-    /// Spare lanes repeat the last query.
-    fn new(queries: Points, shift: f64) -> Result<Self> {
-        let mut coordinates = memory::zeroed::<[f64; LANES]>(queries.dim)?;
-        let mut query = memory::zeroed(queries.dim)?;
-        for lane in 0..LANES {
-            queries.read(lane.min(queries.len() - 1), &mut query);
-            for (lanes, &value) in coordinates.iter_mut().zip(&query) {
-                lanes[lane] = value;
-            }
-        }
-        Ok(Self { coordinates, sums: [0.0; LANES], shifts: [shift; LANES] })
-    }
-
-    /// Writes the keys to each point of `block`, and anything to the places after those.
-    #[inline(always)]
-    fn keys<S: Simd>(&self, norm: Norm, block: &Block, keys: &mut [F64s<S>; BLOCK]) {
-        // Eight registers of sums hide the latency of an addition, and leave room for the rest.
-        match const { S::f64s::LEN } {
-            8 => self.keys_in_groups::<S, 8>(norm, block, keys),
-            4 => self.keys_in_groups::<S, 4>(norm, block, keys),
-            _ => self.keys_in_groups::<S, 2>(norm, block, keys),
-        }
-    }
-
-    #[inline(always)]
-    fn keys_in_groups<S: Simd, const P: usize>(
-        &self,
-        norm: Norm,
-        block: &Block,
-        keys: &mut [F64s<S>; BLOCK],
-    ) {
-        let simd = keys[0].simd;
-        let dim = self.coordinates.len();
-        let groups = keys.as_chunks_mut::<P>().0.iter_mut().take(block.len.div_ceil(P));
-        for (keys, points) in groups.zip(block.coordinates.chunks_exact(P * dim)) {
-            let points = each!(P, i => &points[i * dim..][..dim]);
-            let mut sums = [F64s::splat(simd, 0.0); P];
-            for axis in 0..dim {
-                let queries = F64s::load_array(simd, self.coordinates[axis]);
-                sums = each!(P, i => norm.add_roughly(sums[i], queries - points[i][axis]));
-            }
-            *keys = sums;
-        }
     }
 }
