@@ -57,6 +57,11 @@ pub const MOST_CELLS: usize = 256;
 /// Planes on the way to a cell. Twice the depth of an even division.
 pub const DEEPEST_CELL: usize = 16;
 
+/// Cells of points of about one length, under the inner product. A query skips the shorter ones.
+pub const SHELLS: usize = 8;
+/// How much longer the longest tenth must be than the shortest for that to happen.
+pub const SHELL_SPREAD: f64 = 1.5;
+
 // The search.
 
 /// Queries whose sums are computed together. It fills whole tiles of registers at every level.
@@ -83,14 +88,21 @@ pub const BYTES_PER_STRETCH: usize = 1 << 17;
 pub const FEWEST_QUERIES_TO_MASK_BLOCKS: usize = 24;
 /// Queries. It takes so many to repay making float codes afresh.
 pub const FEWEST_QUERIES_FOR_FLOATS: usize = 6;
-/// Candidates on a shortlist, for each neighbour that is wanted and besides. Good codes keep a
-/// list under half of this, and then no point is measured before the end.
-pub const CANDIDATES_PER_NEIGHBOUR: usize = 6;
-pub const SPARE_CANDIDATES: usize = 256;
 /// Neighbours. Up to this many, keeping their bounds sorted is quicker than selecting among them.
 pub const MOST_SORTED_UPPERS: usize = 64;
 /// Rows that are measured and offered at once.
 pub const ROWS_PER_MEASURING: usize = 256;
+
+/// Candidates that may wait to be measured. Good codes keep a list shorter than this, and then no
+/// point is measured before the end.
+pub fn most_candidates(k: usize) -> usize {
+    3 * k + 128
+}
+
+/// The same where the norm only bounds the metric. Far more pass, and each is dear to measure.
+pub fn most_loose_candidates(k: usize) -> usize {
+    8 * k + 1024
+}
 
 /// The rank that the k-th nearest point is nearly sure to have at most, among a `share` of the
 /// points. `None` if guessing that gains little.

@@ -209,7 +209,7 @@ def test_floats_that_bytes_hold_give_the_same_answers_and_data(metric, d, low):
     check_all(index, Q, rank(X, Q, metric), [1, 70])
     assert index.data.dtype == X.dtype
     assert np.array_equal(index.data, X)
-    assert d < 128 or index.nbytes < X.nbytes / 6
+    assert d < 128 or index.nbytes < X.nbytes / 3
     index.add(Q)
     assert_same(index.query(Q, 3), rank(np.vstack([X, Q]), Q, metric).nearest(3))
 
@@ -221,3 +221,15 @@ def test_a_long_walk_is_divided_into_many_cells(metric, k):
     X = rng.permutation(noise(rng, 20_000, 20).cumsum(axis=0))
     Q = np.vstack([X[:25] + 0.1, X[:5] * 3, X[:2] * 1e30])
     assert_same(BruteForce(X, metric).query(Q, k), rank(X, Q, metric).nearest(k))
+
+
+@pytest.mark.parametrize("pattern", [noise, rows_of_all_scales, large_offset, heavy_tails, pixels])
+@pytest.mark.parametrize("factor", [1, 1e-200, 1e100])
+def test_inner_products_with_points_of_many_lengths(pattern, factor):
+    X, Q = draw(pattern, 2500, 12, 20)
+    X = X * seeded(factor).lognormal(0, 0.7, (len(X), 1)).round(0 if pattern is pixels else 9)
+    Q = Q * factor
+    Q[0] = 0
+    ranking = rank(X, Q, "inner_product")
+    for k in [1, 10, 400]:
+        assert_same(BruteForce(X, "inner_product").query(Q, k), ranking.nearest(k))

@@ -105,22 +105,18 @@ impl<S: Simd> Registers for Native<S> {
 pub struct Layout {
     pub words: usize,
     pub words_per_run: usize,
+    /// The number of words that each query takes.
+    pub query_len: usize,
 }
 
 impl Layout {
+    pub fn new(words: usize, words_per_run: usize) -> Self {
+        Self { words, words_per_run, query_len: words + 1 + words.div_ceil(words_per_run) }
+    }
+
+    #[inline(always)]
     pub fn in_one_run(words: usize) -> Self {
-        Self { words, words_per_run: words }
-    }
-
-    #[inline(always)]
-    pub fn runs(self) -> usize {
-        self.words.div_ceil(self.words_per_run)
-    }
-
-    /// The number of words that each query takes.
-    #[inline(always)]
-    pub fn query_len(self) -> usize {
-        self.words + 1 + self.runs()
+        Self { words, words_per_run: words, query_len: words + 2 }
     }
 }
 
@@ -175,7 +171,7 @@ where
     #[inline(always)]
     fn in_tiles<'a, const V: usize, const Q: usize>(&self, operands: Operands<'a>) -> Operands<'a> {
         let Operands { layout, block, mut queries, sums } = operands;
-        let query_len = layout.query_len();
+        let query_len = layout.query_len;
         let (groups, sums_left) = sums.as_chunks_mut::<Q>();
         for group in groups {
             let codes = each!(Q, q => &queries[q * query_len..][..query_len]);
@@ -197,7 +193,7 @@ where
         totals: &mut [Sums; Q],
     ) {
         let registers = self.registers;
-        let Layout { words, words_per_run } = self.layout;
+        let Layout { words, words_per_run, .. } = self.layout;
         let strips = each!(V, v => &block[(first + v * R::LANES) / STRIP * words..][..words]);
         let mut next_start = words + 1;
         let mut run_start = 0;

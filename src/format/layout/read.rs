@@ -159,7 +159,7 @@ fn read_structure(
         }
         (SegmentKind::Scan, StructureEntry::Scan { points }) => {
             let points = read_store(points, len, metric.dim(), reader)?;
-            ScanSegment::new(points, metric, run).map(Structure::Scan)
+            ScanSegment::new(index, points, run).map(Structure::Scan)
         }
         (SegmentKind::Bits, StructureEntry::Bits) => {
             let rows = reader.array(len, 1)?;

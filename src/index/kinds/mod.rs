@@ -122,8 +122,7 @@ impl Structure {
                 Self::build(index, Self::read(index, choice, run)?.point_set(index.dim), run)
             }
             SegmentKind::Scan => {
-                ScanSegment::new(scan::read(index, choice, run)?, index.metric(), run)
-                    .map(Self::Scan)
+                ScanSegment::new(index, scan::read(index, choice, run)?, run).map(Self::Scan)
             }
             SegmentKind::Bits => bits::rebuild(index, choice, run).map(Self::Bits),
         }

@@ -6,7 +6,7 @@ use crate::base::points::{Points, Store, fill_rows, with_type};
 use crate::base::pool::Run;
 use crate::index::gather::Choice;
 use crate::index::{Batch, Index, Segment};
-use crate::metric::{Inspector, Metric};
+use crate::metric::Inspector;
 use crate::query::{Collector, Filter};
 use crate::scan::dense::{Scan, ScanSearch, ScanView};
 use crate::scan::density::Rows;
@@ -26,15 +26,16 @@ impl ScanSegment {
         let metric = index.metric();
         if let Some(bytes) = points.in_bytes(run)? {
             Inspector::new(metric, bytes.points(points.dim), "X", run).inspect_all()?;
-            return Self::new(bytes, metric, run);
+            return Self::new(index, bytes, run);
         }
         let inspector = Inspector::new(metric, points, "X", run);
-        Self::new(points.copy(&|rows| inspector.inspect(rows), run)?, metric, run)
+        Self::new(index, points.copy(&|rows| inspector.inspect(rows), run)?, run)
     }
 
     /// Indexes points that have been checked.
-    pub fn new(points: Store, metric: &Metric, run: &Run) -> Result<Self> {
-        let scan = Scan::build(points.points(metric.dim()), metric, run)?;
+    pub fn new(index: &Index, points: Store, run: &Run) -> Result<Self> {
+        let metric = index.metric();
+        let scan = Scan::build(points.points(metric.dim()), index.scalar_type, metric, run)?;
         let boxes = BoxTree::build(points.points(metric.dim()), metric, run)?;
         Ok(Self { points, scan, boxes })
     }

@@ -53,6 +53,9 @@ impl Group<'_> {
             for member in ones(members) {
                 self.list(simd, member, hits[member], terms, refiner);
             }
+            for member in ones(members) {
+                self.update_slack(member, refiner);
+            }
         });
     }
 
@@ -79,23 +82,28 @@ impl Group<'_> {
         refiner: &mut Refiner,
     ) {
         let at = self.visitors[member] as usize;
-        let estimates: &[f32; BLOCK] = zerocopy::transmute_ref!(&self.sums[member]);
-        let slack = &mut self.slacks[member];
-        loop {
+        while hits != 0 {
             // Where nearly all are hits, a few of them lower the limit enough to drop most others.
             let later =
                 if refiner.lists[at].is_flooded_by(hits) { after_first_strip(hits) } else { 0 };
             let allowed = refiner.allowed_lanes(at, hits ^ later, &terms.rows);
+            let estimates: &[f32; BLOCK] = zerocopy::transmute_ref!(&self.sums[member]);
+            let slack = self.slacks[member];
             let bounds = |lane: usize| slack.bounds(terms, lane, estimates[lane]);
             refiner.lists[at].add(simd, allowed, &terms.rows, bounds, &mut refiner.uppers);
-            *slack =
-                self.tier.slack(&self.queries[member], refiner.settled_limit(at), self.rounding);
             if later == 0 {
                 return;
             }
             let estimates = each!(STRIPS, strip => f32x16::from_slice(simd, &estimates[strip * STRIP..][..STRIP]));
-            hits = later & under(&estimates, slack.ceiling(terms));
+            self.update_slack(member, refiner);
+            hits = later & under(&estimates, self.slacks[member].ceiling(terms));
         }
+    }
+
+    #[inline(always)]
+    fn update_slack(&mut self, member: usize, refiner: &mut Refiner) {
+        let limit = refiner.settled_limit(self.visitors[member] as usize);
+        self.slacks[member] = self.tier.slack(&self.queries[member], limit, self.rounding);
     }
 }
 

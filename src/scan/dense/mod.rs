@@ -37,7 +37,7 @@ pub use search::{ScanSearch, ScanView};
 
 use super::screen::Screen;
 use crate::Result;
-use crate::base::points::Points;
+use crate::base::points::{Points, ScalarType};
 use crate::base::pool::Run;
 use crate::metric::{Metric, StoredRows};
 
@@ -49,9 +49,10 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn build(points: Points, metric: &Metric, run: &Run) -> Result<Self> {
+    /// `given` is the type in which the points came, which says how much memory is to be spared.
+    pub fn build(points: Points, given: ScalarType, metric: &Metric, run: &Run) -> Result<Self> {
         let lengths = metric.lengths(points, run)?;
-        let screen = Screen::build(StoredRows { metric, points, lengths: &lengths }, run)?;
+        let screen = Screen::build(StoredRows { metric, points, lengths: &lengths }, given, run)?;
         if screen.as_ref().is_none_or(|screen| screen.error.is_infinite())
             && metric.embeds_prepared()
         {

@@ -2,7 +2,7 @@
 
 use super::search::Tile;
 use super::shortlist::{Candidate, Shortlist, ordered};
-use crate::base::simd::tile::BLOCK;
+use crate::base::simd::tile::{BLOCK, STRIP};
 use crate::base::simd::{LANES, ones};
 use crate::metric::Padded;
 use crate::tuning::scan::ROWS_PER_MEASURING;
@@ -70,35 +70,43 @@ impl<'a> Refiner<'a> {
     /// The limit of a query, once its list has room for another block.
     #[inline(always)]
     pub fn settled_limit(&mut self, at: usize) -> f32 {
-        let Shortlist { candidates, capacity, .. } = &self.lists[at];
-        if candidates.len() >= *capacity {
-            self.shorten(at, capacity / 2);
+        if self.lists[at].candidates.len() >= self.lists[at].capacity {
+            self.make_room(at);
         }
         self.lists[at].limit
     }
 
-    /// Leaves at most `most` candidates on the list of a query.
-    fn shorten(&mut self, at: usize, most: usize) {
-        let quota = self.answers.quota();
+    fn make_room(&mut self, at: usize) {
+        let Shortlist { capacity, most_kept, .. } = self.lists[at];
+        if self.prune(at) > capacity / 2 && self.measure_likeliest(at) > most_kept {
+            self.measure_last(at, self.lists[at].candidates.len());
+        }
+        let list = &mut self.lists[at];
+        list.capacity = capacity.max(2 * list.candidates.len() + STRIP).min(2 * most_kept + STRIP);
+    }
+
+    /// Drops the candidates of a query that its limit rules out. Returns how many are left.
+    fn prune(&mut self, at: usize) -> usize {
         let list = &mut self.lists[at];
         list.select();
         list.prune();
-        let len = list.candidates.len();
-        if len <= most {
-            return;
-        }
-        // The true distances of the likeliest give a lower limit than their upper bounds did.
-        let likeliest = quota.saturating_add(quota / 16).saturating_add(LANES - 1) / LANES * LANES;
-        if likeliest < len {
+        list.candidates.len()
+    }
+
+    /// Measures about k candidates, those with the lowest bounds, since their true distances give
+    /// a lower limit than upper bounds do. Returns how many are left.
+    fn measure_likeliest(&mut self, at: usize) -> usize {
+        let quota = self.quota();
+        let candidates = &mut self.lists[at].candidates;
+        let len = candidates.len();
+        let count =
+            if quota < len { (quota + quota / 16).next_multiple_of(LANES).min(len) } else { len };
+        if count < len {
             let by_falling_bound = |candidate: &Candidate| !ordered(candidate.lower);
-            list.candidates.select_nth_unstable_by_key(len - likeliest, by_falling_bound);
-            self.measure_last(at, likeliest);
-            self.lists[at].prune();
+            candidates.select_nth_unstable_by_key(len - count, by_falling_bound);
         }
-        let len = self.lists[at].candidates.len();
-        if len > most {
-            self.measure_last(at, len);
-        }
+        self.measure_last(at, count);
+        self.prune(at)
     }
 
     /// Measures the last `count` candidates of a query, and takes them off its list.
@@ -177,7 +185,9 @@ impl<'a> Refiner<'a> {
     /// Measures whatever may still be wanted.
     pub fn finish(mut self) {
         for at in 0..self.lists.len() {
-            self.shorten(at, 0);
+            if self.prune(at) > 0 && self.measure_likeliest(at) > 0 {
+                self.measure_last(at, self.lists[at].candidates.len());
+            }
         }
     }
 }

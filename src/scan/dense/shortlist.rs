@@ -13,7 +13,7 @@ use crate::base::memory;
 use crate::base::simd::tile::{BLOCK, STRIP};
 use crate::base::simd::{Simd, SimdBase, each, f32x16};
 use crate::scan::screen::{Bounds, KeyScale};
-use crate::tuning::scan::{CANDIDATES_PER_NEIGHBOUR, MOST_SORTED_UPPERS, SPARE_CANDIDATES};
+use crate::tuning::scan::{self as tuning, MOST_SORTED_UPPERS};
 
 #[derive(Clone, Copy)]
 pub struct Candidate {
@@ -36,6 +36,8 @@ pub struct Shortlist {
     measured_before: Vec<u32>,
     /// The number of candidates at which some have to be dropped or measured.
     pub capacity: usize,
+    /// The most that then stay on the list.
+    pub most_kept: usize,
     scale: KeyScale,
     allowance: f32,
     smallest: SmallestUppers,
@@ -109,10 +111,12 @@ impl Shortlist {
                 select_at: k,
             },
         };
-        let spare = if keys_rank || k == 0 { SPARE_CANDIDATES } else { STRIP };
-        let capacity = CANDIDATES_PER_NEIGHBOUR * k + spare;
+        let most_kept =
+            if keys_rank { tuning::most_candidates(k) } else { tuning::most_loose_candidates(k) };
+        // Without upper bounds, only measuring lowers the limit, so that starts at once.
+        let capacity = if keys_rank || k == 0 { 2 * most_kept } else { k };
         let candidates = old.map(|old| old.candidates).unwrap_or_default();
-        let candidates = with_room(candidates, len.min(capacity + BLOCK))?;
+        let candidates = with_room(candidates, len.min(2 * most_kept + STRIP + BLOCK))?;
         Ok(Self {
             candidates,
             limit: f32::INFINITY,
@@ -122,6 +126,7 @@ impl Shortlist {
             measured_in_doubt: Vec::new(),
             measured_before: Vec::new(),
             capacity,
+            most_kept,
             scale,
             allowance: scale.allowance(),
             smallest,

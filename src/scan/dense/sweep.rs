@@ -3,7 +3,6 @@
 use super::block::Group;
 use super::refine::Refiner;
 use crate::Result;
-use crate::base::pool::ranges;
 use crate::base::simd::tile::{BLOCK, Line, Lines, Operands, Sums};
 use crate::base::simd::{dispatch, ones};
 use crate::scan::screen::{
@@ -160,6 +159,9 @@ impl<'a> Sweep<'a> {
     ) -> Result<()> {
         let screen = self.screen;
         let terms = &screen.terms[block];
+        if let Some(next) = screen.terms.get(block + 1) {
+            next.prefetch();
+        }
         let kept = self.kept(terms);
         if kept == 0 {
             return Ok(());
@@ -208,8 +210,9 @@ impl<'a> Sweep<'a> {
     fn filter(&mut self, block: &[Line], terms: &Terms, kept: u64) {
         let coding = &self.screen.coding;
         let layout = coding.layout(self.tier);
-        for members in ranges(self.visitors.len(), tuning::QUERY_GROUP) {
-            let queries = &self.coded.codes[members.start * layout.query_len()..];
+        for first in (0..self.visitors.len()).step_by(tuning::QUERY_GROUP) {
+            let members = first..self.visitors.len().min(first + tuning::QUERY_GROUP);
+            let queries = &self.coded.codes[members.start * layout.query_len..];
             let sums = &mut self.sums[..members.len()];
             coding.compare(self.tier, Operands { layout, block, queries, sums });
             let group = Group {

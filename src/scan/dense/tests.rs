@@ -60,7 +60,7 @@ fn offered(values: &[f64], name: &str, k: usize) -> usize {
     let numbers: Vec<u32> = (0..QUERIES as u32).collect();
     let at_level = |level: Level| {
         let run = Run::new(1).at_level(level);
-        let scan = Scan::build(points, &metric, &run).unwrap();
+        let scan = Scan::build(points, points.scalar_type(), &metric, &run).unwrap();
         let mut prepared = Vec::new();
         metric.prepare_queries(Points::new(queries, DIM), &numbers, level, &mut prepared);
         let tile = Tile {

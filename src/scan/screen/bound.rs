@@ -32,7 +32,7 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::base::simd::tile::{BLOCK, STRIP, Sums};
-use crate::base::simd::{Bytes, Simd, SimdBase, SimdFloat, SimdInt, f32x16, i32x16};
+use crate::base::simd::{Bytes, Simd, SimdBase, SimdFloat, SimdInt, f32x16, i32x16, prefetch_all};
 use crate::metric::{Norm, RadiusBound};
 
 /// More than the relative error of the few float32 operations that follow a sum.
@@ -73,6 +73,11 @@ pub enum Tier {
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Terms {
+    // Every query reads the fields up to `scale`, so they lie together.
+    /// A bit for each lane that has a point.
+    pub present: u64,
+    pub largest_error: f32,
+    pub largest_length: f32,
     /// Infinite in a lane without a point.
     pub base: [f32; BLOCK],
     pub scale: [f32; BLOCK],
@@ -82,10 +87,14 @@ pub struct Terms {
     /// What the upper bound has to add for this point.
     pub excess: [f32; BLOCK],
     pub rows: [u32; BLOCK],
-    /// A bit for each lane that has a point.
-    pub present: u64,
-    pub largest_error: f32,
-    pub largest_length: f32,
+}
+
+impl Terms {
+    /// Starts to fetch what every query reads.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch_all(&self.as_bytes()[..std::mem::offset_of!(Self, error)]);
+    }
 }
 
 /// What the bound needs of a query, besides its code.

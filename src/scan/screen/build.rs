@@ -8,7 +8,7 @@ use super::{Cell, Codes, Coding, Embedder, Quantiser, Screen, StripRows, Terms, 
 use super::{as_bytes, pack_rows, unit_for};
 use crate::Result;
 use crate::base::memory;
-use crate::base::points::Points;
+use crate::base::points::{Points, ScalarType};
 use crate::base::pool::{Run, ranges};
 use crate::base::simd::bytes::{ByteKernel, ByteRange, Operation};
 use crate::base::simd::tile::{BLOCK, Line, Lines, STRIP};
@@ -18,7 +18,7 @@ use crate::tuning::scan as tuning;
 
 impl Screen {
     /// `None` if nothing bounds the metric, or float32 sums of so many columns say too little.
-    pub fn build(stored: StoredRows, run: &Run) -> Result<Option<Self>> {
+    pub fn build(stored: StoredRows, given: ScalarType, run: &Run) -> Result<Option<Self>> {
         let tier = match stored.metric.space() {
             Some(space) if space.periods.is_empty() => Tier::bytes_for(space.norm),
             None if stored.metric.is_inner_product() => Tier::InnerProduct,
@@ -34,7 +34,9 @@ impl Screen {
         let mut screen = Self::empty(stored, tier, &sample, run)?;
         screen.divide(stored, &sample, &copied)?;
         let members = screen.assign(stored, &copied, run)?;
-        screen.code_blocks(stored, &members, run)?;
+        let came_as_bytes = matches!(given, ScalarType::U8 | ScalarType::I8);
+        let stores = !came_as_bytes || screen.coding.dim < tuning::FEWEST_COLUMNS_WITHOUT_CODES;
+        screen.code_blocks(stored, &members, stores, run)?;
         screen.code_centres()?;
         Ok(Some(screen))
     }
@@ -99,7 +101,16 @@ impl Screen {
             let radius = quantile(&mut sample.distances(Norm::Euclidean, &origin, &members), 0.5);
             sample.spacing(0.3) < tuning::CLUSTERED_SPACING * radius
         };
-        if tier == Tier::InnerProduct || len < 4 * tuning::POINTS_PER_CELL || !is_clustered() {
+        let has_enough = len >= 4 * tuning::POINTS_PER_CELL;
+        if tier == Tier::InnerProduct {
+            let cell = around(sample, &members);
+            if has_enough && !own_bytes {
+                self.splits = Splits::shells(sample, &origin, unit);
+            }
+            self.cells = vec![cell; self.splits.cells()];
+            return Ok(());
+        }
+        if !has_enough || !is_clustered() {
             self.cells.push(around(sample, &members));
             return Ok(());
         }
@@ -154,7 +165,14 @@ impl Screen {
         Ok(())
     }
 
-    fn code_blocks(&mut self, stored: StoredRows, members: &[Vec<u32>], run: &Run) -> Result<()> {
+    /// Works out the terms of each block, and keeps its codes too if it `stores` them.
+    fn code_blocks(
+        &mut self,
+        stored: StoredRows,
+        members: &[Vec<u32>],
+        stores: bool,
+        run: &Run,
+    ) -> Result<()> {
         let coding = self.coding;
         let mut blocks = Vec::new();
         for (number, (cell, rows)) in self.cells.iter_mut().zip(members).enumerate() {
@@ -162,8 +180,6 @@ impl Screen {
             memory::reserve(&mut blocks, cell.blocks.len())?;
             blocks.extend(rows.chunks(BLOCK).map(|rows| BlockRows { cell: number, rows }));
         }
-        let is_bytes = as_bytes(stored.points.values).is_some();
-        let stores = !is_bytes || coding.dim < tuning::FEWEST_COLUMNS_WITHOUT_CODES;
         let lines_per_block = if stores { coding.lines_per_block(coding.tier) } else { 0 };
         let mut lines = Lines::zeroed(blocks.len() * lines_per_block)?;
         self.terms = memory::zeroed(blocks.len())?;
@@ -199,7 +215,7 @@ impl Screen {
 
     /// Codes the centres as floats, so that a query finds its distance to all of them at once.
     fn code_centres(&mut self) -> Result<()> {
-        if self.cells.len() == 1 {
+        if self.cells.len() == 1 || self.coding.tier == Tier::InnerProduct {
             return Ok(());
         }
         let Coding { dim, level, rotates, .. } = self.coding;

@@ -3,6 +3,8 @@
 //! Any division gives right answers. A good one makes the errors of codes small beside the
 //! distances between neighbours, and lets a query skip whole cells. A sample is halved again and
 //! again by a step of 2-means, and each point follows the planes between the halves to its cell.
+//!
+//! Under the inner product, what matters is a point's length, so there the cells are shells.
 
 use std::ops::Range;
 
@@ -13,8 +15,11 @@ use crate::base::memory;
 use crate::base::simd::tile::STRIP;
 use crate::base::simd::{LANES, Simd, SimdBase, SimdFloat, f32x8, ones};
 use crate::metric::Norm;
-use crate::tuning::scan::{CLIPPED_SHARE, DEEPEST_CELL, LATTICE_SAMPLE, MOST_CELLS};
+use crate::tuning::scan::{
+    CLIPPED_SHARE, DEEPEST_CELL, LATTICE_SAMPLE, MOST_CELLS, SHELL_SPREAD, SHELLS,
+};
 
+#[derive(Clone)]
 pub struct Cell {
     /// Times the unit, and padded with zeros.
     pub centre: Vec<f64>,
@@ -103,7 +108,8 @@ enum Branch {
 
 /// A point goes to the second side if its product with the normal is above the threshold.
 struct Plane {
-    normal: Vec<f32>,
+    /// Without one, the product is with the point itself, and the plane is really a sphere.
+    normal: Option<Vec<f32>>,
     threshold: f32,
     sides: [Branch; 2],
 }
@@ -171,6 +177,27 @@ impl Splits {
         (Self { origin, planes }, cells)
     }
 
+    /// Shells around `origin`, the outermost first, unless all points are about equally far from it.
+    pub fn shells(sample: &Sample, origin: &[f64], unit: f64) -> Self {
+        let mut lengths = sample.distances(Norm::Euclidean, origin, &sample.members());
+        if quantile(&mut lengths, 0.9) <= SHELL_SPREAD * quantile(&mut lengths, 0.1) {
+            return Self::none();
+        }
+        let mut planes = Vec::new();
+        for inner in 1..SHELLS {
+            let radius = quantile(&mut lengths, 1.0 - inner as f64 / SHELLS as f64) * unit;
+            let inside =
+                if inner + 1 < SHELLS { Branch::Plane(inner) } else { Branch::Cell(inner as u16) };
+            let sides = [inside, Branch::Cell(inner as u16 - 1)];
+            planes.push(Plane { normal: None, threshold: (radius * radius) as f32, sides });
+        }
+        Self { origin: origin.iter().map(|coordinate| coordinate * unit).collect(), planes }
+    }
+
+    pub fn cells(&self) -> usize {
+        self.planes.len() + 1
+    }
+
     pub fn is_none(&self) -> bool {
         self.planes.is_empty()
     }
@@ -212,7 +239,7 @@ impl Halves {
             threshold += f64::from(coordinate) * (first.midpoint(*second) - origin) * unit;
             normal.push(coordinate);
         }
-        Plane { normal, threshold: threshold as f32, sides: [Branch::Cell(0); 2] }
+        Plane { normal: Some(normal), threshold: threshold as f32, sides: [Branch::Cell(0); 2] }
     }
 }
 
@@ -287,8 +314,10 @@ impl<'a> Router<'a> {
             for lane in ones(descending) {
                 let plane = &planes[reached[lane]];
                 let residual = &self.residuals[lane * origin.len()..][..origin.len()];
-                match plane.sides[usize::from(dot(simd, residual, &plane.normal) > plane.threshold)]
-                {
+                match plane.sides[usize::from(
+                    dot(simd, residual, plane.normal.as_deref().unwrap_or(residual))
+                        > plane.threshold,
+                )] {
                     Branch::Plane(next) => reached[lane] = next,
                     Branch::Cell(cell) => {
                         cells[lane] = cell;

@@ -32,6 +32,9 @@ impl Screen {
         if self.cells.len() == 1 {
             return Ok(Gaps::default());
         }
+        if self.coding.tier == Tier::InnerProduct {
+            return self.gaps_to_shells(quantiser, queries, chosen);
+        }
         let norm = self.coding.norm();
         let tier = Tier::Floats(norm);
         let mut coded = CodedQueries::default();
@@ -64,5 +67,27 @@ impl Screen {
             }
         }
         Ok(Gaps { keys, homes })
+    }
+
+    /// No product with a point of a shell exceeds that with its centre by more than `|q|` times its
+    /// radius.
+    fn gaps_to_shells(
+        &self,
+        quantiser: &mut Quantiser,
+        queries: EmbeddedQueries,
+        chosen: &[u32],
+    ) -> Result<Gaps> {
+        debug_assert!(!self.coding.own_bytes, "the offset would have a term for the code");
+        let mut coded = CodedQueries::default();
+        quantiser.code_queries(Tier::InnerProduct, &self.cells[0], queries, chosen, &mut coded)?;
+        let mut keys = vec![-LARGEST_KEY; self.cells.len() * chosen.len()];
+        for (query, terms) in coded.queries.iter().zip(&coded.terms) {
+            let place = chosen.partition_point(|other| other < query);
+            for (number, cell) in self.cells.iter().enumerate() {
+                keys[number * chosen.len() + place] =
+                    terms.offset - terms.length * cell.radius * (1.0 + MARGIN);
+            }
+        }
+        Ok(Gaps { keys, homes: vec![0; chosen.len()] })
     }
 }

@@ -119,7 +119,7 @@ impl Quantiser {
         coded: &mut CodedQueries,
     ) -> Result<()> {
         coded.clear();
-        memory::reserve(&mut coded.codes, chosen.len() * self.coding.layout(tier).query_len())?;
+        memory::reserve(&mut coded.codes, chosen.len() * self.coding.layout(tier).query_len)?;
         let mut lines = std::mem::take(&mut self.lines);
         dispatch!(self.coding.level, simd => for chosen in chosen.chunks(STRIP) {
             let (rows, lanes) = in_lanes(chosen);
@@ -152,7 +152,7 @@ impl Quantiser {
     fn append_code(&self, tier: Tier, strip: &[Line], lane: usize, codes: &mut Vec<i32>) {
         let start = codes.len();
         codes.extend(strip.iter().map(|line| line[lane % STRIP]));
-        codes.resize(start + self.coding.layout(tier).query_len(), 0);
+        codes.resize(start + self.coding.layout(tier).query_len, 0);
         if matches!(tier, Tier::Euclidean | Tier::InnerProduct | Tier::Manhattan) {
             self.coding.kernel.finish_query(&mut codes[start..]);
         }

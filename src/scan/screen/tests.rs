@@ -137,7 +137,7 @@ proptest! {
             let points = store.points(dim);
             let lengths = metric.lengths(points, &run).unwrap();
             let stored = StoredRows { metric: &metric, points, lengths: &lengths };
-            let screen = Screen::build(stored, &run).unwrap().unwrap();
+            let screen = Screen::build(stored, ScalarType::F64, &run).unwrap().unwrap();
             check_tier(&screen, stored, screen.coding.tier, &queries);
             if !metric.is_inner_product() {
                 check_tier(&screen, stored, Tier::Floats(screen.coding.norm()), &queries);

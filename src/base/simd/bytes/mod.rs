@@ -128,7 +128,7 @@ impl ByteKernel {
                 WORDS_PER_SHORT_RUN * POINT_RANGE_IN_SHORT_SUMS as usize / points.spread() as usize
             }
         };
-        Self { level, operation, points, layout: Layout { words, words_per_run } }
+        Self { level, operation, points, layout: Layout::new(words, words_per_run) }
     }
 
     /// The largest magnitude that a byte of a query may have in a product.
@@ -282,8 +282,8 @@ mod tests {
                 block[number / STRIP * layout.words + at][number % STRIP] = word(bytes);
             }
         }
-        let mut codes = vec![0; QUERIES * layout.query_len()];
-        for (query, code) in queries.iter_mut().zip(codes.chunks_mut(layout.query_len())) {
+        let mut codes = vec![0; QUERIES * layout.query_len];
+        for (query, code) in queries.iter_mut().zip(codes.chunks_mut(layout.query_len)) {
             if kernel.operation == Operation::Product {
                 within_limits(&kernel, query);
             }
