@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from .._knnrs import Index, save_file
 from .._warnings import is_ours
 from .attachment import pack, unpack
+from .require import require
 
 if TYPE_CHECKING:
     from .._estimators.base import Estimator
@@ -17,35 +21,50 @@ _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError,
 
 
 def save_estimator(estimator: Estimator, path: Any) -> None:
-    name = type(estimator).__name__
-    if not is_ours(type(estimator).__module__):
-        raise TypeError(f"cannot save {name}, which is not a class of knnrs; use pickle")
-    estimator._check_parameters()
-    params = estimator.get_params(deep=False)
-    attachment = pack({"class": name, "params": params, "state": estimator._state()})
+    attachment = pack({**describe(estimator), "state": estimator._state()})
     index = estimator._saved_index()
     try:
         restore_estimator(index, attachment)
     except ValueError as error:
+        name = type(estimator).__name__
         raise ValueError(f"cannot save {name}, which would not load: {error.__cause__}") from None
     save_file(path, index, attachment)
 
 
 def restore_estimator(index: Index | None, attachment: bytes) -> Estimator:
-    try:
+    with refusing_nonsense():
         contents = unpack(attachment)
-        estimator = _find_class(contents["class"])(**contents["params"])
-        estimator._check_parameters()
+        require("subfolder" not in contents, "one file; open its folder with knnrs.dask.load")
+        estimator = construct(import_module("knnrs"), contents)
         estimator._restore(index, contents["state"])
-    except _MALFORMED as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise ValueError(f"the file holds no valid estimator: {cause}") from error
     return estimator
 
 
-def _find_class(name: str) -> type[Estimator]:
-    package = import_module("knnrs")
-    found = getattr(package, name) if name in package.__all__ else None
-    if not (isinstance(found, type) and hasattr(found, "_restore")):
-        raise ValueError(f"expected an estimator of knnrs, got {name!r}")
-    return found
+def describe(estimator: Estimator) -> dict[str, Any]:
+    """The name of its class and its parameters."""
+    name = type(estimator).__name__
+    if not is_ours(type(estimator).__module__):
+        raise TypeError(f"cannot save {name}, which is not a class of knnrs; use pickle")
+    estimator._check_parameters()
+    return {"class": name, "params": estimator.get_params(deep=False)}
+
+
+def construct(package: ModuleType, contents: dict[str, Any]) -> Estimator:
+    """The inverse of `describe`: an unfitted estimator of one of the package's public classes."""
+    name = contents["class"]
+    kind = getattr(package, name) if name in package.__all__ else None
+    if not (isinstance(kind, type) and hasattr(kind, "_restore")):
+        raise ValueError(f"expected an estimator of {package.__name__}, got {name!r}")
+    estimator: Estimator = kind(**contents["params"])
+    estimator._check_parameters()
+    return estimator
+
+
+@contextmanager
+def refusing_nonsense() -> Iterator[None]:
+    """Turn whatever error a file's contents cause into one `ValueError`."""
+    try:
+        yield
+    except _MALFORMED as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(f"the file holds no valid estimator: {cause}") from error

@@ -7,6 +7,7 @@ holder of attributes. `upgrade` then turns the attributes into the state that `s
 """
 
 import sys
+from functools import partial
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -35,6 +36,14 @@ class _Labels(NamedTuple):
     codes: _Growing
 
 
+class _Held(NamedTuple):
+    """What a Dask estimator knew of a shard."""
+
+    copies: list[Any]
+    n_rows: int
+    n_eligible: int
+
+
 def _call_pairwise(metric: Any, x: NDArray[Any], y: NDArray[Any]) -> float:
     """The function that stood for a ``DistanceMetric`` object."""
     return float(metric.pairwise(x.reshape(1, -1), y.reshape(1, -1))[0, 0])
@@ -46,7 +55,9 @@ _HOLDERS = {
     "Growing": _Growing,
     "Labels": _Labels,
     "PrecomputedSearch": _Search,
+    "Shard": SimpleNamespace,
     "SparseSearch": _Search,
+    "_Held": _Held,
     "_call_pairwise": _call_pairwise,
 }
 _MODULES = (
@@ -64,11 +75,16 @@ _MODULES = (
     "_targets",
     "_tuning",
     "_unsupervised",
+    "dask._base",
+    "dask._classification",
+    "dask._regression",
+    "dask._shard",
 )
 # The private attributes of the old estimators, and the public ones that the state replaces.
 _REPLACED = (
     "_class_factors",
     "_densities",
+    "_held",
     "_k_distances",
     "_labels",
     "_mass",
@@ -85,22 +101,22 @@ def install() -> None:
     """Put a stand-in for each old module where ``pickle`` will look for it."""
     for name in _MODULES:
         module = ModuleType(f"knnrs.{name}")
-        vars(module)["__getattr__"] = _find
+        vars(module)["__getattr__"] = partial(_find, module.__name__.rpartition(".")[0])
         sys.modules[module.__name__] = module
 
 
-def _find(name: str) -> Any:
-    package = import_module("knnrs")
+def _find(package_name: str, name: str) -> Any:
     if name in _HOLDERS:
         return _HOLDERS[name]
-    if name in package.__all__ and not name.startswith("_"):
-        return getattr(package, name)
+    # Tools such as `inspect` ask every module for other names, which must not import Dask.
+    if name in import_module("knnrs").__all__ and not name.startswith("_"):
+        return getattr(import_module(package_name), name)
     raise AttributeError(name)
 
 
 def upgrade(attributes: dict[str, Any]) -> dict[str, Any] | None:
     """Take the index and state out of an old estimator's attributes. None if it was not fitted."""
-    if "_search" not in attributes and "_mass" not in attributes:
+    if not attributes.keys() & {"_search", "_mass", "_held"}:
         return None
     old = SimpleNamespace(**attributes)
     for name in _REPLACED:
@@ -109,6 +125,8 @@ def upgrade(attributes: dict[str, Any]) -> dict[str, Any] | None:
     state = {"feature_names": getattr(old, "feature_names_in_", None)}
     if hasattr(old, "_mass"):
         return {"index": old.index_, "state": {**state, "bandwidth": old.bandwidth_}}
+    if hasattr(old, "_held"):
+        return {"index": None, "state": {**state, **_dask_state(old)}}
     state["search"] = _search_state(old._search)
     if hasattr(old, "_sample_weight"):
         state |= _targets_state(old)
@@ -121,13 +139,28 @@ def upgrade(attributes: dict[str, Any]) -> dict[str, Any] | None:
     return {"index": old._search.index, "state": state}
 
 
-def upgrade_search(search: Any) -> Any:
-    """Today's form of the search in a shard of a Dask estimator, which may have it already."""
-    from .._search.choose import restore_search
+def _dask_state(old: Any) -> dict[str, Any]:
+    return {
+        "n_features": old.n_features_in_,
+        "metric": old.effective_metric_,
+        "metric_params": old.effective_metric_params_,
+        "partition": None,
+        "shards": list(map(_shard_state, old._held)),
+        "classes": getattr(old, "_classes", None),
+        "target_shape": getattr(old, "_target_shape", None),
+    }
 
-    if not isinstance(search, _Search):
-        return search
-    return restore_search(search.index, _search_state(search)).among(search.where)
+
+def _shard_state(held: _Held) -> dict[str, Any]:
+    shard = held.copies[0].dask[held.copies[0].key]
+    if not isinstance(shard, SimpleNamespace):
+        raise ValueError("this model's index was on a cluster of knnrs 0.1.0; call fit again")
+    return {
+        "index": shard.search.index,
+        "rows": range(shard.first_row, shard.first_row + held.n_rows),
+        "targets": shard.targets,
+        "weights": shard.weights,
+    }
 
 
 def _search_state(old: Any) -> dict[str, Any]:

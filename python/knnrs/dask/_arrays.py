@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
-from uuid import uuid4
 
 import dask.array as da
 import numpy as np
@@ -57,14 +56,20 @@ def outline(array: da.Array) -> NDArray[Any]:
     return np.broadcast_to(np.zeros((), array.dtype), array.shape or 1)
 
 
-def first_rows(sizes: Sequence[int]) -> list[int]:
-    return list(accumulate(sizes[:-1], initial=0))
+def cut_like(array: Any, sizes: tuple[int, ...]) -> da.Array:
+    """A Dask array or an array in memory, in chunks of these numbers of rows."""
+    chunks = (sizes, *array.shape[1:])
+    if not isinstance(array, da.Array):
+        return in_chunks(array, chunks)
+    rechunked: da.Array = array.rechunk(chunks)
+    return rechunked
+
+
+def ranges_of(sizes: Sequence[int]) -> list[range]:
+    """The rows of each chunk."""
+    return [range(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
 def block_key(array: da.Array, chunk: int) -> tuple[Any, ...]:
     """The key of a chunk of whole rows."""
     return (array.name, chunk, *(0,) * (array.ndim - 1))
-
-
-def unique_name(step: str) -> str:
-    return f"knnrs-{step}-{uuid4().hex}"

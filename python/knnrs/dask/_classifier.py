@@ -12,36 +12,74 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
+from .._io.require import require_array
 from .._rows import Floats
 from .._search.metrics import Metric
 from .._votes.classes import encode, join_labels
 from .._votes.growing import Growing
-from .._votes.labels import ClassWeight, Labels, weigh_classes
+from .._votes.labels import ClassWeight, Labels, per_output, weigh_classes
+from .._votes.layout import Votes
 from .._votes.targets import as_sample_weight
 from .._votes.weighting import Weights
-from ._base import Prepare
 from ._chunks import Chunks
-from ._shard import Neighbors
+from ._estimator import public
+from ._fitting import Encode
 from ._supervised import Supervised
 
 # The sorted classes of each output.
 _Classes: TypeAlias = list[NDArray[Any]]
 
 
+@public
 class KNeighborsClassifier(ClassifierMixin, Supervised):
     """Classify by a vote among the k nearest training rows, over Dask arrays.
 
     Parameters
     ----------
-    n_neighbors, weights, class_weight, tie_break
-        As for `knnrs.KNeighborsClassifier`.
-    algorithm, leaf_size, p, metric, metric_params, n_jobs
-        As for `NearestNeighbors`, whose attributes it has too.
+    n_neighbors : int, default=5
+        The number of neighbours that vote.
+    weights : str or callable, default="uniform"
+        How a neighbour's distance weighs its say: ``"uniform"`` for not at all, ``"distance"``
+        for 1 / distance, the name of a kernel such as ``"gaussian"``, or a function from an array
+        of distances to an array of weights. A function gets one chunk of the queries at a time.
+    algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
+        The index of each shard. All give the same neighbours. With ``"brute"``, the rows stay in
+        their chunks, and every query searches every shard.
+    leaf_size : int, default=None
+        The most points in a leaf of a tree. None picks the fastest.
+    p : float, default=2
+        The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
+    metric : str or callable, default="minkowski"
+        A name in `knnrs.VALID_METRICS` other than ``"precomputed"``, or a function of two points.
+    metric_params : dict, default=None
+        Further arguments of the metric.
+    n_jobs : int, default=None
+        The number of threads of each task. None means one, as Dask runs a task on every core.
+    class_weight : dict, list of dicts or "balanced", default=None
+        Multiplies the votes of each class. ``"balanced"`` gives every class the same total
+        weight. With several outputs, give a dict for each; a row gets the product.
+    tie_break : {"smallest", "nearest"}, default="smallest"
+        Who wins a split vote: the smallest label, or the class with the nearest neighbour.
+    bandwidth : float, default=None
+        A kernel weighs by kernel(distance / bandwidth). None is each query's distance to its
+        neighbour k + 1. Where all of a query's weights are 0, its neighbours count alike.
 
     Attributes
     ----------
-    classes_, outputs_2d_
-        As for `knnrs.KNeighborsClassifier`.
+    classes_ : ndarray of shape (n_classes,), or a list of them for several outputs
+        The sorted labels.
+    outputs_2d_ : bool
+        Whether there are several outputs.
+    effective_metric_ : str or callable
+        The metric in use, such as ``"euclidean"`` for Minkowski with ``p=2``.
+    effective_metric_params_ : dict
+        Its arguments, with those that came from all the training rows.
+    n_samples_fit_ : int
+        The number of training rows.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if the training data was a frame in memory with names that are all text.
 
     Examples
     --------
@@ -52,6 +90,10 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
     >>> model.predict([[0.9]]).compute().tolist()
     ['ash']
     """
+
+    _classes: _Classes
+    classes_: Any
+    outputs_2d_: bool
 
     score = Supervised.score  # The mixin's would bring the labels to the client.
 
@@ -68,11 +110,14 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
         n_jobs: int | None = None,
         class_weight: ClassWeight = None,
         tie_break: str = "smallest",
+        bandwidth: float | None = None,
     ) -> None:
-        super().__init__(n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.n_neighbors = n_neighbors
         self.weights = weights
         self.class_weight = class_weight
         self.tie_break = tie_break
+        self.bandwidth = bandwidth
 
     def predict(self, X: Any) -> da.Array:
         """Predict the class of each query, lazily.
@@ -86,9 +131,9 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
         -------
         Dask array of shape (n_queries,) or (n_queries, n_outputs)
         """
-        found = self._nearest(X, None, with_targets=True)
-        elect = partial(_elect, _without_rows(self._classes), self.weights, self.tie_break)
-        outputs = found.array(elect, (len(self._classes),), self._classes[0].dtype)
+        poll = self._poll(X)
+        elect = partial(_elect, _without_rows(self._classes), self.tie_break)
+        outputs = poll.array(elect, (len(self._classes),), self._classes[0].dtype)
         return outputs if self.outputs_2d_ else outputs[:, 0]
 
     def predict_proba(self, X: Any) -> Any:
@@ -97,31 +142,44 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
         Parameters
         ----------
         X : Dask array or array-like of shape (n_queries, n_features), or None
-            As for `predict`.
+            The queries. None stands for each training row, with that row itself left out.
 
         Returns
         -------
         Dask array of shape (n_queries, n_classes), or a list of them for several outputs
             The columns follow ``classes_``.
         """
-        found = self._nearest(X, None, with_targets=True)
+        poll = self._poll(X)
         labels = _without_rows(self._classes)
         shares = [
-            found.array(partial(_share, labels, output, self.weights), (count,), np.float64)
+            poll.array(partial(_share, labels, output), (count,), np.float64)
             for output, count in enumerate(map(len, self._classes))
         ]
-        return shares if self.outputs_2d_ else shares[0]
+        return per_output(shares)
 
-    def _study_targets(self, sizes: tuple[int, ...], y: Any, sample_weight: Any) -> Prepare:
+    def _study_targets(self, sizes: tuple[int, ...], y: Any, sample_weight: Any) -> Encode:
         seen = zip(*Chunks(sizes, y).gather(_classes_in), strict=True)
-        classes = self._classes = [encode(join_labels(*parts))[0] for parts in seen]
-        self.outputs_2d_ = len(classes) > 1
-        self.classes_ = classes if self.outputs_2d_ else classes[0]
+        classes = [encode(join_labels(*parts))[0] for parts in seen]
+        self._set_classes(classes)
         factors = None
         if self.class_weight is not None:
             counts = Chunks(sizes, y, sample_weight).fold(partial(_add_counts, classes))
             factors = weigh_classes(self.class_weight, classes, counts)
         return partial(_as_codes, classes, factors)
+
+    def _set_classes(self, classes: _Classes) -> None:
+        self._classes = classes
+        self.classes_ = per_output(classes)
+        self.outputs_2d_ = len(classes) > 1
+
+    def _description(self) -> dict[str, Any]:
+        return {**super()._description(), "classes": self._classes}
+
+    def _restore_description(self, state: dict[str, Any]) -> None:
+        super()._restore_description(state)
+        for classes in state["classes"]:
+            require_array(classes, "biufUSMmO", (len(classes),), "classes")
+        self._set_classes(list(state["classes"]))
 
     @staticmethod
     def _score_sums(y: Any, predictions: Any, weights: Floats) -> tuple[Any, ...]:
@@ -164,9 +222,9 @@ def _as_codes(
     return labels.encoded, labels.row_weights
 
 
-def _elect(labels: Labels, weights: Weights, tie_break: str, found: Neighbors) -> NDArray[Any]:
-    return np.column_stack(labels.elect(found.votes(weights), tie_break))
+def _elect(labels: Labels, tie_break: str, votes: Votes) -> NDArray[Any]:
+    return np.column_stack(labels.elect(votes, tie_break))
 
 
-def _share(labels: Labels, output: int, weights: Weights, found: Neighbors) -> Floats:
-    return labels.shares(found.votes(weights))[output]
+def _share(labels: Labels, output: int, votes: Votes) -> Floats:
+    return labels.shares(votes)[output]

@@ -1,79 +1,47 @@
 """knnrs.dask gives the bits that the local estimators give, however the rows are chunked."""
 
-import os
-import pickle
-import warnings
-from collections import Counter
-from itertools import chain
-
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from dask.sizeof import sizeof
-from distributed import Client, LocalCluster, wait
-from numpy.testing import assert_array_equal
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import has_fit_parameter
 
 import knnrs
 from knnrs.dask import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
-RNG = np.random.default_rng(0)
-LATTICE = RNG.integers(0, 4, (300, 3)).astype(float)  # Every query has ties across chunks.
-NOISE = RNG.normal(size=(300, 3)) * [1, 10, 0.1] + [0, 1e3, 0]
-QUERIES = RNG.integers(0, 8, (70, 3)) / 2
-CLASSES = np.sort(RNG.integers(0, 5, 300) ** 2)  # Most chunks lack most classes.
-VALUES = RNG.normal(size=(300, 2))
-WEIGHTS = RNG.random(300) * (RNG.random(300) > 0.2) * (np.arange(300) >= 3)
-RAGGED = (1, 0, 2, 130, 0, 4, 163, 0)
+from .helpers import (
+    CLASSES,
+    LATTICE,
+    LAYOUTS,
+    NOISE,
+    QUERIES,
+    VALUES,
+    WEIGHTS,
+    assert_same,
+    assert_same_lists,
+    chunked,
+    twins,
+    with_value,
+)
 
+WIDE = np.random.default_rng(1).integers(0, 100, (300, 40))
+BITS = WIDE < 30
 
-def chunked(array, sizes=RAGGED):
-    return da.from_array(array, (sizes, *array.shape[1:]))
-
-
-def of_unknown_size(array):
-    padded = da.from_array(np.concatenate([array, array[:50]]), (100, *array.shape[1:]))
-    return padded[da.arange(len(padded), chunks=100) < len(array)]
-
-
-LAYOUTS = {
-    "in memory": np.asarray,
-    "one chunk": lambda array: da.from_array(array, -1),
-    "ragged": lambda array: chunked(array, (1, 0, 2, len(array) - 7, 4, 0)),
-    "smaller than k": lambda array: chunked(array, 4),
-    "chunked columns": lambda array: da.from_array(array, (45, 2)[: array.ndim]),
-    "unknown sizes": of_unknown_size,
-}
-
-
-def twins(kind, X, *targets, layout=chunked, **params):
-    """The Dask estimator and the local one, fitted on the same rows."""
-    lazy = [None if array is None else layout(array) for array in (X, *targets)]
-    return kind(**params).fit(*lazy), getattr(knnrs, kind.__name__)(**params).fit(X, *targets)
-
-
-def assert_same(lazy, expected):
-    """One lazy array, or several, has the declared shape and type, and the expected bits."""
-    if not isinstance(expected, tuple | list):
-        lazy, expected = [lazy], [expected]
-    for array, computed, wanted in zip(lazy, dask.compute(*lazy), expected, strict=True):
-        assert (array.shape, array.dtype) == (wanted.shape, wanted.dtype)
-        assert_array_equal(computed, wanted, strict=True)
-
-
-def with_value(array, value, *rows):
-    spoiled = array.astype(np.result_type(array, np.asarray(value)))
-    spoiled[list(rows)] = value
-    return spoiled
+BOTH_KINDS_OF_SHARD = pytest.mark.parametrize(
+    "algorithm", ["auto", "brute"], ids=["regions", "chunks"]
+)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-def test_the_chunks_do_not_change_the_neighbours(layout):
-    ours, local = twins(NearestNeighbors, LATTICE, layout=layout, n_neighbors=9)
+@BOTH_KINDS_OF_SHARD
+def test_the_chunks_do_not_change_the_neighbours(layout, algorithm):
+    ours, local = twins(
+        NearestNeighbors, LATTICE, layout=layout, n_neighbors=9, algorithm=algorithm
+    )
     assert_same(ours.kneighbors(layout(QUERIES)), local.kneighbors(QUERIES))
     assert_same(ours.kneighbors(QUERIES, 300), local.kneighbors(QUERIES, 300))
     assert_same(ours.kneighbors(QUERIES[:0], 1, False), local.kneighbors(QUERIES[:0], 1, False))
@@ -81,8 +49,43 @@ def test_the_chunks_do_not_change_the_neighbours(layout):
 
 
 @pytest.mark.parametrize("k", [1, 9, 299])
-def test_a_row_is_not_its_own_neighbour_but_its_copies_are(k):
-    ours, local = twins(NearestNeighbors, LATTICE, n_neighbors=k)
+@BOTH_KINDS_OF_SHARD
+def test_a_row_is_not_its_own_neighbour_but_its_copies_are(k, algorithm):
+    ours, local = twins(NearestNeighbors, LATTICE, n_neighbors=k, algorithm=algorithm)
+    assert_same(ours.kneighbors(), local.kneighbors())
+
+
+@pytest.mark.parametrize("queries", [QUERIES, None], ids=["given", "own"])
+@BOTH_KINDS_OF_SHARD
+def test_max_distance_leaves_places_unfilled_as_on_an_index(queries, algorithm):
+    model = NearestNeighbors(12, algorithm).fit(chunked(LATTICE))
+    index = knnrs.KDTree(LATTICE)
+    each = np.arange(300 if queries is None else 70) % 4 / 2
+    for limit, given in [(0, 0), (1, 1), (np.inf, np.inf), (each, each), (each, chunked(each, 33))]:
+        expected = index.query(queries, 12, max_distance=limit)
+        assert_same(model.kneighbors(queries, max_distance=given), expected)
+
+
+@pytest.mark.parametrize("queries", [QUERIES, QUERIES[:0], None], ids=["given", "none", "own"])
+@BOTH_KINDS_OF_SHARD
+def test_a_radius_search_gives_the_local_results_in_order(queries, algorithm):
+    ours, local = twins(NearestNeighbors, LATTICE, algorithm=algorithm, radius=1.5)
+    each = np.arange(300 if queries is None else len(queries)) % 5 / 2 - 0.5
+    for radius, given in [(None, None), (0, 0), (np.inf, np.inf), (each, chunked(each, 33))]:
+        expected = local.radius_neighbors(queries, radius, sort_results=True)
+        assert_same_lists(ours.radius_neighbors(queries, given), expected)
+        counts = np.fromiter(map(len, expected[1]), np.intp)
+        assert_same(ours.radius_neighbors(queries, given, count_only=True), counts)
+    assert_same_lists([ours.radius_neighbors(queries, each, return_distance=False)], expected[1:])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "russellrao", "inner_product"])
+def test_a_row_leaves_itself_out_of_a_count_whether_or_not_it_is_within_the_radius(metric):
+    points = np.tile(LATTICE, (4, 40))  # So wide that the rows are queried a part at a time.
+    ours, local = twins(NearestNeighbors, points, layout=np.asarray, metric=metric)
+    counts = ours.radius_neighbors(None, 0.2, count_only=True)
+    assert counts.numblocks[0] > 1
+    assert_same(counts, local.index_.query_radius(None, 0.2, count_only=True))
     assert_same(ours.kneighbors(), local.kneighbors())
 
 
@@ -94,6 +97,9 @@ def test_a_row_is_not_its_own_neighbour_but_its_copies_are(k):
         *({"metric": name} for name in ["cosine", "canberra", "seuclidean", "mahalanobis"]),
         {"p": 3, "metric_params": {"w": [1, 2, 3]}},
         {"metric": "seuclidean", "metric_params": {"V": [1, 2, 3]}},
+        {"metric": "mahalanobis", "metric_params": {"V": np.cov(NOISE.T)}},
+        {"metric": "inner_product"},
+        {"metric": "gower", "metric_params": {"categorical": [2], "w": [1, 2, 3]}},
         {"metric": lambda x, y: abs(x - y).sum()},
     ],
 )
@@ -103,6 +109,36 @@ def test_every_shard_measures_as_the_local_index_does(params, dtype):
     assert_same(ours.kneighbors(NOISE[:20] + 0.1), local.kneighbors(NOISE[:20] + 0.1))
     assert ours.effective_metric_ == local.effective_metric_
     np.testing.assert_equal(ours.effective_metric_params_, local.effective_metric_params_)
+
+
+@pytest.mark.parametrize(
+    ("points", "params"),
+    [
+        (BITS, {"metric": "tanimoto"}),
+        (BITS, {"metric": "hamming"}),
+        (np.packbits(BITS, axis=1), {"metric": "hamming", "metric_params": {"packed": True}}),
+        (np.packbits(BITS, axis=1), {"metric": "jaccard", "metric_params": {"packed": True}}),
+        (WIDE.astype(np.float16), {"metric": "cosine"}),
+        (WIDE.astype(np.int8), {"metric": "inner_product"}),
+        (WIDE.astype(np.uint8), {}),
+        (NOISE.astype(np.float16), {}),
+        (LATTICE.astype(np.int8), {"p": 1}),
+        (np.where(LATTICE > 2, np.nan, NOISE)[np.argsort(LATTICE[:, 0])], {"metric": "gower"}),
+    ],
+)
+def test_bits_narrow_numbers_and_gaps_give_the_local_answers(points, params):
+    ours, local = twins(NearestNeighbors, points, **params)
+    assert_same(ours.kneighbors(chunked(points[:40], 25)), local.kneighbors(points[:40]))
+    assert_same(ours.kneighbors(), local.kneighbors())
+    np.testing.assert_equal(ours.effective_metric_params_, local.effective_metric_params_)
+
+
+def test_a_table_in_memory_is_fitted_as_it_is():
+    table = pd.DataFrame({"size": NOISE[:, 0], "kind": CLASSES.astype(str)})
+    ours, local = twins(KNeighborsRegressor, table, VALUES, layout=lambda X: X, metric="gower")
+    assert_same(ours.predict(table[::7]), local.predict(table[::7]))
+    with pytest.raises(TypeError, match="must hold numbers"):
+        ours.predict(da.zeros((5, 2)))
 
 
 def test_rows_at_an_infinite_distance_come_last_in_order():
@@ -119,6 +155,8 @@ def test_rows_at_an_infinite_distance_come_last_in_order():
         (CLASSES, {"weights": "distance", "class_weight": "balanced"}),
         (CLASSES, {"n_neighbors": 4, "tie_break": "nearest", "class_weight": {0: 0, 9: 3}}),
         (CLASSES.astype(str), {"weights": lambda distances: np.exp(-distances)}),
+        (CLASSES, {"weights": "epanechnikov", "algorithm": "brute"}),
+        (CLASSES, {"weights": "gaussian", "bandwidth": 0.5}),
         (CLASSES.astype(str).astype(object), {"n_neighbors": 2}),
         (np.column_stack([CLASSES, np.arange(300)]), {"class_weight": "balanced"}),
     ],
@@ -132,7 +170,7 @@ def test_the_classifier_votes_as_the_local_one(y, params, sample_weight):
 
 
 @pytest.mark.parametrize("sample_weight", [None, WEIGHTS], ids=["equal", "weighted"])
-@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("weights", ["uniform", "distance", "linear"])
 @pytest.mark.parametrize("y", [VALUES[:, 0], VALUES[:, :1], VALUES, CLASSES])
 def test_the_regressor_averages_as_the_local_one(y, weights, sample_weight):
     ours, local = twins(
@@ -141,6 +179,12 @@ def test_the_regressor_averages_as_the_local_one(y, weights, sample_weight):
     queries = chunked(QUERIES, (1, 69))
     assert_same(ours.predict(queries, return_std=True), local.predict(QUERIES, return_std=True))
     assert_same(ours.predict(None), local.predict(None))
+
+
+def test_a_kernel_takes_its_bandwidth_from_the_last_neighbour_if_there_is_no_next():
+    ours, local = twins(KNeighborsRegressor, NOISE, VALUES, n_neighbors=299, weights="gaussian")
+    assert_same(ours.predict(None), local.predict(None))
+    assert_same(ours.predict(QUERIES), local.predict(QUERIES))
 
 
 @pytest.mark.parametrize("kind", [KNeighborsClassifier, KNeighborsRegressor])
@@ -213,7 +257,7 @@ def test_later_changes_to_the_arrays_or_the_model_leave_a_result_alone():
     assert_same(predictions, knnrs.KNeighborsRegressor().fit(NOISE, VALUES).predict(QUERIES))
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "mahalanobis"])
+@pytest.mark.parametrize("metric", ["euclidean", "mahalanobis", "canberra"])
 @pytest.mark.parametrize(
     ("X", "y", "sample_weight"),
     [
@@ -256,7 +300,24 @@ def test_the_first_bad_training_row_is_named_and_the_model_stays(kind, X, y, sam
         (lambda m: m.score(NOISE, np.column_stack([CLASSES, CLASSES])), "y has shape"),
         (lambda m: m.score(NOISE, CLASSES, 0), "weight is not zero"),
         (lambda m: m.score(NOISE[:0], []), "needs a query"),
-        (lambda m: m.save("model.knnrs"), "cannot save"),
+        (lambda m: m.kneighbors(QUERIES, max_distance=[1, 2]), "max_distance must be one number"),
+        (lambda m: m.kneighbors(QUERIES, max_distance=np.nan), "max_distance must be a number"),
+        (
+            lambda m: m.kneighbors(NOISE, max_distance=chunked(with_value(WEIGHTS, np.nan, 135)))[
+                0
+            ].compute(),
+            "NaN in row 135",
+        ),
+        (
+            lambda m: m.set_params(metric="gower").fit(
+                chunked(with_value(NOISE, np.inf, 135, 250)), CLASSES
+            ),
+            "row 135",
+        ),
+        (
+            lambda m: m.set_params(metric="inner_product", weights="distance").fit(NOISE, CLASSES),
+            "needs a length",
+        ),
     ],
 )
 def test_bad_input_is_refused_by_name(call, message):
@@ -271,135 +332,8 @@ def test_the_estimators_follow_scikit_learns_conventions():
         assert kind().get_params().items() <= getattr(knnrs, kind.__name__)().get_params().items()
         with pytest.raises(NotFittedError):
             clone(kind().fit(NOISE, CLASSES)).kneighbors(QUERIES)
+        assert not has_fit_parameter(kind(), "sample_weight")
+        assert all(f"    {name} : " in kind.__doc__ for name in kind().get_params())
     model = NearestNeighbors().fit(pd.DataFrame(NOISE, columns=list("abc")))
     with pytest.raises(ValueError, match="feature names"):
         model.kneighbors(pd.DataFrame(QUERIES, columns=list("cba")))
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    # With no stealing, where a task runs does not depend on how busy the machine is.
-    with dask.config.set({"distributed.scheduler.work-stealing": False}):
-        cluster = LocalCluster(host="127.0.0.1", **options)
-    with cluster:
-        yield cluster
-
-
-@pytest.fixture
-def client(cluster):
-    with Client(cluster) as client:
-        client.wait_for_workers(2, timeout=120)
-        yield client
-        client.wait_for_workers(2, timeout=120)  # One that died must not start during shutdown.
-
-
-@pytest.fixture
-def die(tmp_path):
-    """A function that ends the first worker to call it, which one must."""
-    obituary, this_process = tmp_path / "died", os.getpid()
-
-    def die():
-        if os.getpid() != this_process and not obituary.exists():
-            obituary.touch()
-            os._exit(1)
-
-    yield die
-    assert obituary.exists()
-
-
-def shards_on(dask_worker):
-    """The size that Dask sees, and the index's rows, size and threads, for each shard here."""
-    shards = [value for value in dask_worker.data.values() if type(value).__name__ == "Shard"]
-    indexes = [(sizeof(shard), shard.search.index) for shard in shards]
-    return [(seen, len(index), index.nbytes, index.n_jobs) for seen, index in indexes]
-
-
-def shards_of_size(client, n_rows):
-    """For each worker, its shards of this many rows. An earlier test's may linger."""
-    held = client.run(shards_on).items()
-    return {worker: [s for s in shards if s[1] == n_rows] for worker, shards in held}
-
-
-@pytest.mark.parametrize("layout", ["in memory", "ragged", "chunked columns", "unknown sizes"])
-def test_a_cluster_gives_the_local_answers(client, layout):
-    layout = LAYOUTS[layout]
-    params = {"weights": "distance", "metric": "mahalanobis", "layout": layout}
-    queries = layout(QUERIES)
-    ours, local = twins(KNeighborsClassifier, LATTICE, CLASSES, WEIGHTS, **params)
-    assert_same(ours.kneighbors(), local.kneighbors())
-    assert_same(ours.predict(queries), local.predict(QUERIES))
-    assert_same(ours.predict_proba(queries), local.predict_proba(QUERIES))
-    ours, local = twins(KNeighborsRegressor, LATTICE, VALUES, **params)
-    assert_same(ours.predict(queries, return_std=True), local.predict(QUERIES, return_std=True))
-
-
-def test_a_cluster_names_a_bad_row_by_its_global_number(client):
-    with pytest.raises(ValueError, match=r"\brow 135\b") as refusal:
-        NearestNeighbors().fit(chunked(with_value(NOISE, np.nan, 135, 250)))
-    assert refusal.value.row == 135
-    rows = NearestNeighbors().fit(NOISE).kneighbors(chunked(with_value(QUERIES, np.inf, 47), 20))[1]
-    with pytest.raises(ValueError, match=r"\brow 47\b"):
-        rows.compute()
-
-
-def test_the_shards_stay_on_the_workers_and_dask_knows_their_size(client):
-    X = da.random.default_rng(0).random((200_000, 3), chunks=(25_000, 3)).persist()
-    wait(X)
-    homes = Counter(worker for (worker,) in client.who_has(X).values())
-    model = KNeighborsClassifier().fit(X, (X[:, 0] > 0.5).astype(int))
-    assert len(pickle.dumps(model)) < 25_000
-    held = shards_of_size(client, 25_000)
-    assert Counter({worker: len(shards) for worker, shards in held.items()}) == homes
-    for seen, _, index_bytes, n_threads in chain.from_iterable(held.values()):
-        assert 25_000 * 3 * 8 <= index_bytes <= seen <= 1.1 * index_bytes
-        assert n_threads == 1
-
-
-def test_points_in_memory_go_to_every_worker_and_all_search(client):
-    points = np.random.default_rng(0).random((1_300_000, 1))  # Dask warns of graphs over 10 MB.
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "Sending large graph")
-        model = KNeighborsClassifier().fit(points, np.arange(len(points)) % 3)
-    queries = da.random.default_rng(1).random((4_000, 1), chunks=(500, 1))
-    rows = model.kneighbors(queries, return_distance=False).persist()
-    wait(rows)
-    held = shards_of_size(client, len(points))
-    assert all(held.values())
-    assert set(chain.from_iterable(client.who_has(rows).values())) == set(held)
-    assert_same(rows, knnrs.KDTree(points).query(queries.compute(), 5)[1])
-
-
-def test_a_model_that_outlives_its_client_says_so(cluster):
-    with Client(cluster):
-        model = NearestNeighbors().fit(chunked(NOISE))
-    with pytest.raises(NotFittedError, match="client was closed"):
-        model.kneighbors(QUERIES)
-
-
-def test_a_worker_may_die_in_the_middle_of_a_fit(client, die):
-    def load(block):
-        if len(block) == 163:
-            die()
-        return block
-
-    points = chunked(LATTICE).map_blocks(load, meta=LATTICE[:0])
-    ours = KNeighborsClassifier().fit(points, chunked(CLASSES))
-    assert_same(
-        ours.predict(QUERIES), knnrs.KNeighborsClassifier().fit(LATTICE, CLASSES).predict(QUERIES)
-    )
-
-
-@pytest.mark.parametrize("layout", [np.asarray, chunked], ids=["in memory", "chunked"])
-def test_a_worker_may_die_in_the_middle_of_a_search(client, layout, die):
-    queries = with_value(QUERIES, 9, 47)
-
-    def deadly_metric(x, y):
-        """The first worker to reach row 47 dies, with its shards and its results so far."""
-        if 9 in (x[0], y[0]):
-            die()
-        return abs(x - y).sum()
-
-    ours, local = twins(KNeighborsClassifier, LATTICE, CLASSES, layout=layout, metric=deadly_metric)
-    assert_same(ours.predict_proba(chunked(queries, 10)), local.predict_proba(queries))
-    assert_same(ours.kneighbors(queries), local.kneighbors(queries))
