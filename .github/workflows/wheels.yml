@@ -21,13 +21,13 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: "3.14"
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
       - run: .ci/run
 
-  # One abi3 wheel for each platform serves every Python from 3.11 on.
+  # One abi3 wheel for each platform serves every Python from 3.14 on.
   wheel:
     strategy:
       fail-fast: false
@@ -38,7 +38,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version: "3.14"
       - uses: PyO3/maturin-action@v1
         with:
           args: --release --out dist
@@ -84,7 +84,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version: "3.14"
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist

@@ -4,7 +4,6 @@ use numpy::ndarray::{ArrayD, ArrayView2, IxDyn};
 use numpy::{Element, PyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use smallvec::SmallVec;
 
 use super::{Object, capi};
 use crate::base::error::ensure;
@@ -43,9 +42,7 @@ pub fn export_rows<'py, T: Element>(
     leading: &[usize],
     width: usize,
 ) -> PyResult<Object<'py>> {
-    let mut shape = SmallVec::<[usize; 4]>::from_slice(leading);
-    shape.push(width);
-    export(py, values, &shape)
+    export(py, values, &[leading, &[width]].concat())
 }
 
 /// An array with one axis.

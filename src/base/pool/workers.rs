@@ -112,7 +112,7 @@ impl Workers {
     /// Books an idle worker and counts it in `booked`, unless `most_busy` are busy.
     fn book<'a>(&'a self, most_busy: usize, booked: &'a AtomicUsize) -> Option<Booking<'a>> {
         let one_more = |busy| (busy < most_busy).then_some(busy + 1);
-        self.busy.fetch_update(AcqRel, Acquire, one_more).ok()?;
+        self.busy.try_update(AcqRel, Acquire, one_more).ok()?;
         booked.fetch_add(1, AcqRel);
         Some(Booking { workers: self, booked, caller: std::thread::current() })
     }

@@ -109,7 +109,7 @@ impl Splitter<'_> {
     /// The column with the largest sum of terms over some pairs of the rows.
     fn widest_axis(&self, entries: &[Entry]) -> usize {
         let columns = &self.coder.columns;
-        let mut sums = smallvec::SmallVec::<[f32; 32]>::from_elem(0.0, columns.len());
+        let mut sums = vec![0.0_f32; columns.len()];
         let half = entries.len() / 2;
         for first in spread(half, (half / 4).min(PAIRS_FOR_A_SPLIT)) {
             let pair = self.row(entries[first]).iter().zip(self.row(entries[first + half]));

@@ -1,7 +1,6 @@
 //! A packet: up to [`LANES`] queries that walk a tree together, one in each lane of a vector.
 
 use fearless_simd::i64x8;
-use smallvec::{SmallVec, smallvec};
 
 use super::order::Placed;
 use super::walk::{Visitor, Walk};
@@ -23,7 +22,7 @@ pub struct Packet<'a, S: Simd> {
     /// A bit for each lane that holds a query.
     pub lanes: u8,
     /// A vector for each axis of the trees.
-    pub coordinates: SmallVec<[F64s<S>; 4]>,
+    pub coordinates: Vec<F64s<S>>,
 
     /// Whether the search has a filter. The next two fields are for that.
     pub is_filtered: bool,
@@ -56,7 +55,7 @@ impl<'a, S: Simd> Packet<'a, S> {
             run,
             queries: [0; LANES],
             lanes: 0,
-            coordinates: smallvec![zero; forest.metric.embedded_dim()],
+            coordinates: vec![zero; forest.metric.embedded_dim()],
             is_filtered: !forest.filter.is_open(),
             own: u32x8::splat(simd, u32::MAX),
             groups: i64x8::splat(simd, 0),
