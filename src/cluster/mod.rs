@@ -49,5 +49,3 @@ fn numbered_by_first(clusters: &[u32], leads: impl Fn(usize) -> bool) -> Result<
     let label = |&cluster: &u32| numbers.get(cluster as usize).map_or(NOISE, |&at| at as isize);
     memory::collect(clusters.len(), clusters.iter().map(label))
 }
-pub fn tune(n: &str, d: f64) -> f64 { std::env::var(n).map_or(d, |v| v.parse().unwrap()) } //TMP
-pub fn tick(n: &str, c: usize) { static T: std::sync::Mutex<Option<std::time::Instant>> = std::sync::Mutex::new(None); if std::env::var("TICK").is_ok() { let mut t = T.lock().unwrap(); eprint!("{n}[{c}] {:.1} | ", t.map_or(0.0, |t| t.elapsed().as_secs_f64() * 1e3)); *t = Some(std::time::Instant::now()); } } //TMP

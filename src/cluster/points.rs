@@ -35,7 +35,6 @@ struct OwnPoints<'a> {
 
 impl<'a> OwnPoints<'a> {
     fn new(index: &'a Index, run: &Run) -> Result<Self> {
-        crate::cluster::tick("\nstart", 0); //TMP
         debug_assert_eq!(index.positions(), index.len());
         Ok(Self { batch: Batch::new(index, Request::default(), run)?.including_own() })
     }
@@ -52,12 +51,10 @@ impl Graph for OwnPoints<'_> {
 
     fn nearest(&self, fewest: usize, run: &Run) -> Result<Option<Neighbours>> {
         let best = if self.batch.index.is_tree() { LIST_IN_TREE } else { LIST_IN_SCAN };
-        let best = crate::cluster::tune("LIST", best as f64) as usize; crate::cluster::tick("pre", 0); struct D; impl Drop for D { fn drop(&mut self) { crate::cluster::tick("KNN", 0) } } let _d = D; //TMP
         self.batch.nearest(best.clamp(fewest, self.len()), PerQuery::UNBOUNDED, run).map(Some)
     }
 
     fn search(&self, scope: Scope, gatherer: AnyGatherer, run: &Run) -> Result<()> {
-        crate::cluster::tick("pre", scope.queries.map_or(0, |q| q.len())); struct D; impl Drop for D { fn drop(&mut self) { crate::cluster::tick("SEARCH", 0) } } let _d = D; //TMP
         let mut filter = Filter::default();
         if let Some(mask) = scope.mask {
             filter = filter.with_mask(mask);

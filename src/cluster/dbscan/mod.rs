@@ -65,7 +65,6 @@ pub(super) fn dbscan(graph: &dyn Graph, options: DbscanOptions, run: &Run) -> Re
     let mut clusters = job.connect_cores(run)?;
     job.attach_borders(&mut clusters, run)?;
     let labels = numbered_by_first(&clusters, |point| job.is_core[point] != 0)?;
-    crate::cluster::tick("end", 0); //TMP
     Ok(DbscanLabels { labels, is_core: job.is_core })
 }
 
@@ -105,7 +104,6 @@ impl<'a> Job<'a> {
 
         // A few links merge most components, and then the other points have little to look at.
         let mut strides = SAMPLED_ROUNDS.into_iter();
-        drop(strides); let v: Vec<usize> = std::env::var("STRIDES").map_or(SAMPLED_ROUNDS.to_vec(), |v| v.split(",").map(|x| x.parse().unwrap()).collect()); let mut strides = v.into_iter(); //TMP
         loop {
             passes::update(&mut components, run, |point, component| {
                 let is_core = self.is_core[point] != 0;

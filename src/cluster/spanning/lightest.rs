@@ -112,7 +112,6 @@ impl Gatherer for LightestEdge<'_> {
         self.lightest = frontier.lightest;
         self.tie = f64::INFINITY;
         if frontier.needs_search(bound) {
-            static L: std::sync::OnceLock<f64> = std::sync::OnceLock::new(); let bound = bound / LOOKAHEAD * L.get_or_init(|| crate::cluster::tune("LOOK", LOOKAHEAD)); //TMP
             self.horizon = Link::after(bound * LOOKAHEAD);
             self.narrow();
         } else {

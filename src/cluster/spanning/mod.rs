@@ -70,12 +70,10 @@ pub(super) fn spanning_tree(
     }
     let mut forest = Boruvka::new(graph, reachability, run)?;
     while forest.count > 1 {
-        crate::cluster::tick("round", forest.count); //TMP
         forest.round(run)?;
     }
     let mut edges = forest.into_edges();
     edge::sort(&mut edges, run)?;
-    crate::cluster::tick("sort", 0); //TMP
     Ok(edges)
 }
 

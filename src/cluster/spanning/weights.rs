@@ -26,7 +26,6 @@ impl EdgeWeights {
     pub fn new(graph: &dyn Graph, reachability: Reachability, run: &Run) -> Result<Self> {
         let Reachability { min_samples, alpha } = reachability;
         let fewest = (min_samples + SPARE_NEIGHBOURS).min(graph.len());
-        let fewest = (fewest - SPARE_NEIGHBOURS + crate::cluster::tune("SPARE", SPARE_NEIGHBOURS as f64) as usize).min(graph.len()); //TMP
         let lists = if fewest <= LONGEST_LIST { graph.nearest(fewest, run)? } else { None };
         let lists = lists.unwrap_or(Neighbours { ids: Vec::new(), distances: Vec::new() });
         let listed = lists.ids.len() / graph.len();
