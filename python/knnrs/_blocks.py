@@ -7,14 +7,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from threading import Thread
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._knnrs import thread_count
-
-_Result = TypeVar("_Result")
 
 # About how many numbers a block may hold, where the whole could exhaust memory.
 BLOCK_SIZE = 1 << 21
@@ -74,20 +72,20 @@ def run_each(task: Callable[[Any], None], items: Sequence[Any], n_jobs: int | No
         raise errors[min(errors)]
 
 
-class Background(Generic[_Result]):
+class Background[Result]:
     """A task that runs on a thread of its own, or in `result` if no more threads can start.
 
     A ``ThreadPoolExecutor`` would refuse the work once the main thread has ended.
     """
 
-    def __init__(self, task: Callable[[], _Result]) -> None:
+    def __init__(self, task: Callable[[], Result]) -> None:
         self._task = task
-        self._outcome: Future[_Result] = Future()
+        self._outcome: Future[Result] = Future()
         self._thread = Thread(target=self._run, name="knnrs")
         with suppress(RuntimeError):
             self._thread.start()
 
-    def result(self) -> _Result:
+    def result(self) -> Result:
         """Wait for what the task returns or raises."""
         if self._thread.ident is None:
             return self._task()

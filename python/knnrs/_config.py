@@ -15,7 +15,9 @@ _PINNING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_A
 def show_config() -> None:
     """Print the version, the SIMD level in use and the default number of threads.
 
-    The environment variable ``KNNRS_SIMD`` (``avx2`` or ``baseline``) caps the level.
+    The environment variable ``KNNRS_SIMD`` caps the level. From the fastest, the levels are
+    ``avx512``, ``avx512vnni``, ``avxvnni``, ``avx2`` and ``baseline`` on x86-64, and ``neondot``
+    and ``neon`` on ARM.
 
     Examples
     --------

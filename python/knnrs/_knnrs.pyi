@@ -1,18 +1,18 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Buffer, Callable, Iterator
 from contextvars import ContextVar
 from os import PathLike
-from typing import IO, Any, ClassVar, Literal, Self, SupportsIndex, TypeAlias, final, overload
+from typing import IO, Any, ClassVar, Literal, Self, SupportsIndex, final, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing_extensions import Buffer, disjoint_base
+from typing_extensions import disjoint_base
 
-_Floats: TypeAlias = NDArray[np.float64]
-_Rows: TypeAlias = NDArray[np.intp]
-_Metric: TypeAlias = str | Callable[..., float]
-_Groups: TypeAlias = tuple[ArrayLike, ArrayLike | None]
-_File: TypeAlias = str | PathLike[str] | IO[bytes]
-_PickledCallable: TypeAlias = tuple[Callable[..., float], dict[str, Any]]
+type _Floats = NDArray[np.float64]
+type _Rows = NDArray[np.intp]
+type _Metric = str | Callable[..., float]
+type _Groups = tuple[ArrayLike, ArrayLike | None]
+type _File = str | PathLike[str] | IO[bytes]
+type _PickledCallable = tuple[Callable[..., float], dict[str, Any]]
 
 __all__ = [
     "BallTree",
@@ -159,9 +159,11 @@ class Index:
     def add(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> _Rows: ...
     def remove(self, ids: ArrayLike) -> None: ...
     def save(self, path: _File) -> None: ...
-    # The stored points with these ids, in an array of shape `ids.shape + (n_features,)`.
     @property
     def _is_sparse(self) -> bool: ...
+    # The numbers from which `auto_index` predicts the time of each algorithm.
+    def _auto_features(self, k: int) -> list[float]: ...
+    # The stored points with these ids, in an array of shape `ids.shape + (n_features,)`.
     def _take(self, ids: ArrayLike) -> NDArray[np.floating[Any]]: ...
     # A constant-time copy with other threads and, for a Minkowski kd-tree, another p >= 1.
     def _view(self, n_jobs: int | None, p: float | None = None) -> Self: ...
@@ -239,8 +241,6 @@ class BruteForce(Index):
         **metric_params: Any,
     ) -> Self: ...
 
-# Points and queries are SciPy CSR matrices with sorted indices and no repeated entry.
-# It gives the bits that an index on the dense points gives. It cannot be pickled or saved.
 @final
 class Node:
     def __index__(self) -> int: ...  # its place in `nodes()`
@@ -353,6 +353,6 @@ def pair_dict(
     rows: _Rows, columns: _Rows, values: _Floats, size: int
 ) -> dict[tuple[int, int], float]: ...
 def sparse_metrics() -> list[str]: ...
-def simd_level() -> str: ...  # "avx512", "avx2", "neon" or "baseline"
+def simd_level() -> str: ...  # a value that KNNRS_SIMD takes
 def assign_cores(cores: list[int]) -> None: ...
 def thread_count(n_jobs: int | None = None) -> int: ...

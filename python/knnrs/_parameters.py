@@ -23,7 +23,7 @@ class Rule(NamedTuple):
     accepts: Callable[[Any], object]
     description: str
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         return Rule(
             lambda value: self.accepts(value) or other.accepts(value),
             f"{self.description} or {other.description}",

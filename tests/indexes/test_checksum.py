@@ -59,7 +59,9 @@ def cases():
     yield [BruteForce, BallTree, KDTree], places / [10, 5], {"metric": "great_circle"}
     yield [BruteForce, BallTree, KDTree], places / [600, 300], {"metric": "haversine"}
     yield [BruteForce, BallTree], places / 8, {"metric": first_gap}
-    holes = np.where(scrambled(POINTS + QUERIES, 6, 7) == 0, np.nan, scrambled(POINTS + QUERIES, 6, 31) / 3)
+    holes = np.where(
+        scrambled(POINTS + QUERIES, 6, 7) == 0, np.nan, scrambled(POINTS + QUERIES, 6, 31) / 3
+    )
     yield [BruteForce, BallTree], holes, {"metric": "nan_euclidean"}
 
 

@@ -113,7 +113,6 @@ def test_a_missing_value_does_not_hide_a_rounded_integer(column):
         KDTree(column.to_frame(), metric="nan_euclidean")
 
 
-@pytest.mark.skipif(not hasattr(pl, "Int128"), reason="came after polars 1.0")
 def test_integers_of_128_bits():
     assert KDTree(pl.DataFrame({"a": pl.Series([2**100], dtype=pl.Int128)})).data.item() == 2**100
     with pytest.raises(ValueError, match=r"column 'a' .* cannot hold"):
@@ -214,7 +213,6 @@ def test_column_names(frame):
 
 
 @each_index
-@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 has no array of so many axes")
 def test_queries_with_too_many_axes_are_an_ordinary_error(build):
     index, queries = build(X), np.zeros((1,) * 33 + (2,))
     for call in [

@@ -6,7 +6,17 @@ import pytest
 from knnrs import BallTree, BruteForce, KDTree
 
 from .oracle import assert_same, distances
-from .samples import TREES, bits, decimal_lattice, draw, duplicates, each_index, lattice, noise, places
+from .samples import (
+    TREES,
+    bits,
+    decimal_lattice,
+    draw,
+    duplicates,
+    each_index,
+    lattice,
+    noise,
+    places,
+)
 
 
 def check_pairs(tree, table, r, ids=None):

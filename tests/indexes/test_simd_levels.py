@@ -15,8 +15,17 @@ from knnrs._knnrs import simd_level
 from .processes import in_new_process, python
 from .samples import INDEXES, decimal_lattice, draw, heavy_tails
 
-LEVELS_BELOW = {"avx512": ["avx2", "baseline"], "avx2": ["baseline"]}
-LOWER_LEVELS = LEVELS_BELOW.get(simd_level(), [])
+# The levels that every processor with a level has too. Not all with AVX-512 have AVX-VNNI.
+LEVELS_BELOW = {
+    "avx512": ["avx512vnni", "avx2", "baseline"],
+    "avx512vnni": ["avx2", "baseline"],
+    "avxvnni": ["avx2", "baseline"],
+    "avx2": ["baseline"],
+    "baseline": [],
+    "neondot": ["neon"],
+    "neon": [],
+}
+LOWER_LEVELS = LEVELS_BELOW[simd_level()]
 each_lower_level = pytest.mark.parametrize("level", LOWER_LEVELS)
 
 
@@ -38,13 +47,21 @@ def test_the_environment_caps_the_level(level):
     assert in_new_process(level_in_use, KNNRS_SIMD=level) == level
 
 
+def tests_for(level):
+    """A level with VNNI differs from AVX2 only in the kernel that multiplies bytes."""
+    folder = Path(__file__).parent
+    if level.endswith("vnni"):
+        return [folder / "test_screens.py", folder / "test_narrow_types.py"]
+    return [folder]
+
+
 @pytest.fixture(scope="module")
 def exactness_runs():
     """The levels run side by side, since each takes long and mostly uses one core."""
     command = ["-m", "pytest", "-q", "-x", "--tb=short", "-p", "no:cacheprovider", "-m", "simd"]
     with ThreadPoolExecutor() as pool:
         return {
-            level: pool.submit(python, *command, Path(__file__).parent, KNNRS_SIMD=level)
+            level: pool.submit(python, *command, *tests_for(level), KNNRS_SIMD=level)
             for level in LOWER_LEVELS
         }
 

@@ -1,7 +1,5 @@
 """The one base of the estimators: checked parameters and input, the search, files and pickles."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from copy import copy
 from os import PathLike

@@ -1,7 +1,5 @@
 """The methods that the classifiers share."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Classification by a vote among neighbours."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

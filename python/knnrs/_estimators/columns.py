@@ -5,8 +5,6 @@ The values go through the same conversion as an index's, or under Gower's distan
 columns' names and number.
 """
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, Any
 

@@ -4,31 +4,29 @@ from collections.abc import Callable
 from copy import copy
 from functools import wraps
 from inspect import Parameter, signature
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from sklearn.utils import metaestimators
 
-_Model = TypeVar("_Model")
-_Method = TypeVar("_Method", bound=Callable[..., Any])
-_Arguments = ParamSpec("_Arguments")
 
-
-def available_if(check: Callable[[Any], bool]) -> Callable[[_Method], _Method]:
+def available_if[Method: Callable[..., Any]](
+    check: Callable[[Any], bool],
+) -> Callable[[Method], Method]:
     """scikit-learn's decorator, with types that keep the method's signature."""
-    decorator: Callable[[_Method], _Method] = metaestimators.available_if(check)
+    decorator: Callable[[Method], Method] = metaestimators.available_if(check)
     return decorator
 
 
-def all_or_nothing(
-    fit: Callable[Concatenate[_Model, _Arguments], _Model],
-) -> Callable[Concatenate[_Model, _Arguments], _Model]:
+def all_or_nothing[Model, **Arguments](
+    fit: Callable[Concatenate[Model, Arguments], Model],
+) -> Callable[Concatenate[Model, Arguments], Model]:
     """Run `fit` on a shallow copy, and adopt the result in one step if it succeeds.
 
     `fit` must therefore replace the fitted attributes, never change them in place.
     """
 
     @wraps(fit)
-    def wrapper(self: _Model, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Model:
+    def wrapper(self: Model, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Model:
         draft = copy(self)
         fit(draft, *args, **kwargs)
         self.__dict__ = draft.__dict__
@@ -37,7 +35,7 @@ def all_or_nothing(
     return wrapper
 
 
-def hide_sample_weight(fit: _Method) -> _Method:
+def hide_sample_weight[Method: Callable[..., Any]](fit: Method) -> Method:
     """Leave `sample_weight` out of the signature that `inspect` shows. It can still be passed.
 
     Tools such as ``BaggingClassifier`` take it there to mean that a weight of 2 is two copies of a

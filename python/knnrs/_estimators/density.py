@@ -1,7 +1,5 @@
 """Kernel density estimation."""
 
-from __future__ import annotations
-
 from math import inf, log
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """What `explain` returns: the neighbours behind each prediction, printed as tables."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any

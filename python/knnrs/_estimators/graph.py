@@ -1,7 +1,5 @@
 """Functions that link each of some points to its neighbours among them, in a sparse graph."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The local outlier factor (Breunig, Kriegel, Ng and Sander, 2000)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Self
 

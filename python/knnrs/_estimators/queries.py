@@ -1,7 +1,5 @@
 """The public methods of the two kinds of query: the k nearest, and all within a radius."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

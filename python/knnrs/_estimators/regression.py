@@ -1,7 +1,5 @@
 """The methods that the regressors share."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 from numpy.typing import ArrayLike

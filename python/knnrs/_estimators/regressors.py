@@ -1,7 +1,5 @@
 """Regression by averaging the neighbours' targets."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, overload
 
 import numpy as np

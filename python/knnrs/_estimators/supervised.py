@@ -1,10 +1,8 @@
 """The steps that classifiers and regressors share: learning rows, and polling the neighbours."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,7 +22,7 @@ from .explanation import Explanation
 from .queries import KNeighborsMixin
 
 # From the votes of some queries to arrays with a row for each of them.
-Decision: TypeAlias = Callable[[Votes], Sequence[NDArray[Any]]]
+type Decision = Callable[[Votes], Sequence[NDArray[Any]]]
 
 # A radius can take in every row, so blocks of queries start small and grow as results allow.
 _FIRST_BLOCK = 64

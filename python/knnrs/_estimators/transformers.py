@@ -1,7 +1,5 @@
 """Transformers that give a pipeline the graph of each point's neighbours."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ._arrays import PLAIN_TYPES, is_missing_type, laid_out, to_array, unmasked
 from ._source import Source
 
-_Codes = NDArray[np.int64]
+type _Codes = NDArray[np.int64]
 
 # The length of each of NumPy's fixed units of time, in the shortest of them.
 _SECOND = 10**18

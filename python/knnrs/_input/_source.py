@@ -17,7 +17,7 @@ _CURE_FOR_GAPS = (
 
 
 class NotNumbersError(TypeError, ValueError):
-    """Callers of SciPy catch a TypeError for such values, and those of scikit-learn a ValueError."""
+    """For such values, SciPy's callers catch a TypeError and scikit-learn's a ValueError."""
 
 
 class Source(NamedTuple):

@@ -1,7 +1,5 @@
 """From a fitted estimator to a file's index and attachment, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module

@@ -4,11 +4,9 @@ The other attributes stay as they are: the parameters, and whatever a subclass o
 added.
 """
 
-from __future__ import annotations
-
+from annotationlib import Format, get_annotations
 from functools import cache
-from inspect import get_annotations
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from .._parameters import defaults_of
 from .._warnings import is_ours
@@ -17,12 +15,10 @@ from .old_pickles import upgrade
 if TYPE_CHECKING:
     from .._estimators.base import Estimator
 
-_Class = TypeVar("_Class", bound=type)
-
 _FITTED = "knnrs_fitted"
 
 
-def public(kind: _Class) -> _Class:
+def public[Class: type](kind: Class) -> Class:
     """Make pickles and `help` name a class by the place that users import it from."""
     kind.__module__ = "knnrs"
     return kind
@@ -52,4 +48,5 @@ def from_pickle(estimator: Estimator, pickled: dict[str, Any]) -> None:
 def _fitted_attributes(kind: type) -> list[str]:
     """Those that our classes declare, with an underscore at either end. `_restore` sets them."""
     ours = [base for base in kind.__mro__ if is_ours(base.__module__)]
-    return [name for base in ours for name in get_annotations(base) if name != name.strip("_")]
+    declared = [name for base in ours for name in get_annotations(base, format=Format.STRING)]
+    return [name for name in declared if name != name.strip("_")]

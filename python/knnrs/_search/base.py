@@ -1,7 +1,5 @@
 """The searches that an estimator needs, whatever form its training data has."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from copy import copy

@@ -1,7 +1,5 @@
 """A Python function as the metric of points that no index takes: sparse ones, or ones with gaps."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

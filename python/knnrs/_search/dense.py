@@ -1,10 +1,8 @@
 """Searching dense training points, which an index holds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -15,8 +13,6 @@ from .._rows import Floats, Ints, counting_from
 from .._warnings import warn
 from .base import Ragged, Search, join_nearest, join_ragged, radii_of
 from .metrics import Metric, index_arguments
-
-_Result = TypeVar("_Result")
 
 TREES: dict[str, type[KDTree | BallTree]] = {"kd_tree": KDTree, "ball_tree": BallTree}
 
@@ -121,7 +117,9 @@ class DenseSearch(Search):
     def _on_threads(self, n_jobs: int | None) -> Index:
         return self.index if n_jobs == self.index.n_jobs else self.index._view(n_jobs)
 
-    def _by_blocks(self, X: Any, search: Callable[[Any, slice], _Result]) -> Iterator[_Result]:
+    def _by_blocks[Result](
+        self, X: Any, search: Callable[[Any, slice], Result]
+    ) -> Iterator[Result]:
         """Search with sparse queries, of which only a few at a time are made dense."""
         for block in blocks(*X.shape):
             with counting_from(block.start):
@@ -147,7 +145,7 @@ def snapshot(index: Index) -> Index:
         raise ValueError("X is an index with no points, but an estimator needs at least one")
     if index.next_id != len(index):
         raise ValueError(
-            "X is an index from which points were removed or omitted, so its ids are not row numbers; "
-            "fit on X.data instead"
+            "X is an index from which points were removed or omitted, so its ids are not row "
+            "numbers; fit on X.data instead"
         )
     return copy(index)

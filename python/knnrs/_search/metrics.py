@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from math import inf
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import DistanceMetric
@@ -12,7 +12,7 @@ from .._knnrs import BallTree, BruteForce, KDTree, sparse_metrics
 from .._parameters import POSITIVE, ParameterError
 from .._warnings import warn
 
-Metric: TypeAlias = str | Callable[..., float]
+type Metric = str | Callable[..., float]
 
 #: The names of the metrics that each algorithm takes.
 VALID_METRICS = {
@@ -91,7 +91,7 @@ def agrees_with(
         # An index gives each metric one name, and its parameters one form.
         ours = BruteForce(np.zeros((1, width)), metric, **index_arguments(params))
         theirs = BruteForce(np.zeros((1, width)), fitted, **_without_covariance(fitted_params))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return ours.metric == theirs.metric and same_values(ours.metric_params, theirs.metric_params)
 

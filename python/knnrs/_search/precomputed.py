@@ -1,7 +1,5 @@
 """Searching distances that the user supplies, as a dense matrix or as a sparse graph."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any

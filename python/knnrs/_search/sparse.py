@@ -1,7 +1,5 @@
 """Searching SciPy sparse training points, which are never made dense."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .._knnrs import BruteForce, Index

@@ -5,12 +5,12 @@ Sorting a column of text takes longer than building an index on the points that 
 
 from collections import defaultdict
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Encoded: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
+type _Encoded = tuple[NDArray[Any], NDArray[Any]]
 
 _HASH_BITS = 14
 _BUCKETS = 1 << _HASH_BITS

@@ -1,7 +1,5 @@
 """An array that `partial_fit` can extend without copying it each time."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,9 +1,7 @@
 """A classifier's targets: its sorted classes, and each row's place among them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +16,7 @@ from .growing import Growing
 from .layout import Votes
 from .targets import Targets, as_numbers, growing_weights, weights_from_state
 
-ClassWeight: TypeAlias = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
+type ClassWeight = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
 
 
 class Labels(Targets):
@@ -89,10 +87,11 @@ class Labels(Targets):
 
     def with_classes(self, more: list[NDArray[Any]]) -> Self:
         """The same rows, among classes that include `more`. Class weights are dropped."""
-        classes, new_codes = zip(*map(merge, self.classes, more), strict=True)
+        classes, new_codes = zip(*map(merge, self.classes, more, strict=True), strict=True)
         codes = self._encoded
         if list(map(len, classes)) != list(map(len, self.classes)):
-            codes = Growing(_side_by_side(list(map(np.take, new_codes, self.encoded.T))))
+            columns = list(map(np.take, new_codes, self.encoded.T, strict=True))
+            codes = Growing(_side_by_side(columns))
         return type(self)(list(classes), codes, self._sample_weight)
 
     def with_class_factors(self, factors: list[Floats] | None) -> Self:

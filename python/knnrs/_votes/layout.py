@@ -48,5 +48,5 @@ def to_neighbors(values: NDArray[Any], offsets: Ints | None) -> NDArray[Any]:
 def split_by_query(values: NDArray[Any], offsets: Ints) -> NDArray[np.object_]:
     """One array for each query, in an array of objects: scikit-learn's form of ragged results."""
     bounds = offsets.tolist()
-    parts = map(values.__getitem__, map(slice, bounds, bounds[1:]))
+    parts = map(values.__getitem__, map(slice, bounds[:-1], bounds[1:], strict=True))
     return np.fromiter(parts, dtype=object, count=len(bounds) - 1)

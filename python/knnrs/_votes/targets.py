@@ -1,7 +1,5 @@
 """What goes with each training point: its target and its weight."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Any, Self
 

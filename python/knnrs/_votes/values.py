@@ -1,7 +1,5 @@
 """A regressor's targets, and their averages."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

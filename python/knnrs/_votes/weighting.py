@@ -5,7 +5,7 @@ query's weights are scaled together.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._rows import Floats, Ints, require_each
 from .layout import reduce_each, split_by_query, to_neighbors
 
-Weights: TypeAlias = str | Callable[[NDArray[Any]], ArrayLike] | None
+type Weights = str | Callable[[NDArray[Any]], ArrayLike] | None
 
 # The kernels that end at the bandwidth, as functions of distance / bandwidth below 1.
 _BOUNDED_KERNELS: dict[str, Callable[[Floats], Floats]] = {

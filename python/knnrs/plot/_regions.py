@@ -102,7 +102,7 @@ class _Surface(RegressorMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
-    def fit(self) -> "_Surface":
+    def fit(self) -> _Surface:
         return self
 
     def predict(self, X: NDArray[np.float64]) -> NDArray[np.float64]:

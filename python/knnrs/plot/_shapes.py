@@ -1,15 +1,14 @@
 """The outlines of a 2-D tree's nodes, as arrays of vertices."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._knnrs import Node, Tree
 
-Vertices: TypeAlias = NDArray[np.float64]
-Box: TypeAlias = NDArray[np.float64]  # the lower corner, then the upper one
+type Vertices = NDArray[np.float64]
+type Box = NDArray[np.float64]  # the lower corner, then the upper one
 
 _POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": np.inf}
 _DIRECTIONS = np.linspace(0, 2 * np.pi, 129)  # holds the axes and diagonals, and closes

@@ -24,7 +24,7 @@ _MARGIN = 0.08
 # Text properties under which "$5 to $9" and "a_b" appear as they are written.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 
-Legend = Sequence[tuple[Artist, str]]
+type Legend = Sequence[tuple[Artist, str]]
 
 
 def colour(series: int) -> str:

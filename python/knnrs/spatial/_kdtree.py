@@ -10,7 +10,7 @@ from .. import _knnrs
 from .._input import as_points
 from . import _arguments, _nearest, _nodes, _pairs
 
-_Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
+type _Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
 
 
 class cKDTree:
@@ -210,7 +210,7 @@ class cKDTree:
         return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
 
     def query_ball_tree(
-        self, other: "cKDTree", r: float, p: float = 2.0, eps: float = 0.0
+        self, other: cKDTree, r: float, p: float = 2.0, eps: float = 0.0
     ) -> list[list[int]]:
         """Find the points of `other` within `r` of each point of this tree.
 
@@ -270,7 +270,7 @@ class cKDTree:
 
     def count_neighbors(
         self,
-        other: "cKDTree",
+        other: cKDTree,
         r: ArrayLike,
         p: float = 2.0,
         weights: _Weights = None,
@@ -316,7 +316,7 @@ class cKDTree:
         return _pairs.count(self._searcher(p), other.data, r, cumulative, theirs, ours)
 
     def sparse_distance_matrix(
-        self, other: "cKDTree", max_distance: float, p: float = 2.0, output_type: str = "dok_matrix"
+        self, other: cKDTree, max_distance: float, p: float = 2.0, output_type: str = "dok_matrix"
     ) -> Any:
         """Measure the distances up to `max_distance` from this tree's points to another's.
 
@@ -362,11 +362,11 @@ class cKDTree:
         n_jobs = _arguments.as_n_jobs(workers)
         return self._index._view(n_jobs) if p == 2 else self._index._view(n_jobs, p)
 
-    def _should_search(self, other: "cKDTree") -> bool:
+    def _should_search(self, other: cKDTree) -> bool:
         """Pairs are found soonest by searching the larger tree, but it must have our box."""
         return other.n >= self.n and other._periods == self._periods
 
-    def _check_other(self, other: "cKDTree") -> None:
+    def _check_other(self, other: cKDTree) -> None:
         if not isinstance(other, cKDTree):
             kind = f"{type(other).__module__}.{type(other).__qualname__}"
             raise TypeError(f"other must be a knnrs.spatial.KDTree or cKDTree, got a {kind}")

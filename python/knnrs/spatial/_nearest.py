@@ -9,7 +9,7 @@ from .._blocks import blocks
 from .._knnrs import Index
 from .._rows import counting_from
 
-_Found = tuple[NDArray[np.float64], NDArray[np.intp]]
+type _Found = tuple[NDArray[np.float64], NDArray[np.intp]]
 
 
 def first(index: Index, queries: NDArray[Any], k: int, reach: float | None) -> _Found:

@@ -38,10 +38,10 @@ class Node:
     end_idx: int = 0
     split_dim: int = -1
     split: float = 0.0
-    lesser: "Node | None" = field(default=None, repr=False)
-    greater: "Node | None" = field(default=None, repr=False)
+    lesser: Node | None = field(default=None, repr=False)
+    greater: Node | None = field(default=None, repr=False)
 
-    def __lt__(self, other: "Node") -> bool:
+    def __lt__(self, other: Node) -> bool:
         return (self.start_idx, self.level, id(self)) < (other.start_idx, other.level, id(other))
 
     @property

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from .._input import as_reals
 from .._knnrs import Index, pair_dict
 
-_Floats = NDArray[np.float64]
-_Rows = NDArray[np.intp]
+type _Floats = NDArray[np.float64]
+type _Rows = NDArray[np.intp]
 
 CONTAINERS = ("dok_array", "dok_matrix", "coo_array", "coo_matrix", "dict", "ndarray")
 _RECORD = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
