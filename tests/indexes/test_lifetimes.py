@@ -86,7 +86,7 @@ def held_after(call, repeats):
         call()
     gc.collect()
     # Python's cache of attribute lookups keeps thousands of their names.
-    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    sys._clear_internal_caches()
     return np.array([sys.getallocatedblocks(), memory_in_use("RssAnon")])
 
 
