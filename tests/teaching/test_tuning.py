@@ -150,7 +150,7 @@ def test_metadata_routing_brings_groups_to_the_splitter(kind, name):
         model = kind(
             KS, cv=GroupKFold(3).set_split_request(groups=name if name == "sites" else True)
         )
-        options = {"cv": [(range(50), range(50, 72))], "return_estimator": True}
+        options = {"cv": [(np.arange(50), np.arange(50, 72))], "return_estimator": True}
         (fitted,) = cross_validate(model, X, y, params={name: groups}, **options)["estimator"]
         assert fitted.best_score_ == expected
         assert kind(KS, cv=3).fit(X, y, SAMPLE_WEIGHT).n_splits_ == 3
