@@ -37,7 +37,7 @@ pub use density::{Kernel, KernelSum, Profile, Smoothing};
 pub use filter::{Directory, Filter};
 pub use limits::{Limits, NOTHING, PerQuery, key_limit};
 pub use nearest::{Nearest, Neighbours, Table, check_k, nearest};
-pub use network::{Network, NetworkBatch};
+pub use network::Network;
 pub use refine::{Measurer, Refiner};
 pub use within::{Listing, Neighbourhoods, charge, within};
 

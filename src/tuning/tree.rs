@@ -17,6 +17,9 @@ pub fn sampled_points(len: usize) -> usize {
     (24 + len / 32).min(256)
 }
 
+/// The vectors of rows that a partition compares before it moves them.
+pub const VECTORS_PER_PARTITION_PASS: usize = 32;
+
 /// About the most points in a bucket, for `len` points of `point_bytes` each.
 ///
 /// A bucket's points are scattered, so each takes at least a cache line, and all should fit in
@@ -97,23 +100,33 @@ pub const WALKED_COORDINATES_PER_CHECK: usize = 1 << 15;
 /// With up to this many axes, the coordinates of a block fit in registers.
 pub const FEW_AXES: usize = 3;
 
-/// The largest k for the insertion network in a space of few axes. Its work for each point grows
-/// with k, and a list's does not.
-pub const MOST_IN_NETWORK_OF_FEW_AXES: usize = 32;
+/// The largest k for the insertion network. Its work for each point grows with k, and a list's does
+/// not.
+pub const MOST_IN_NETWORK: usize = 128;
 
-/// The same in more axes, where a packet also gains by sharing the loads of each leaf.
-pub const MOST_IN_NETWORK: usize = 64;
+/// The same for a packet that is not close, in few axes. Its queries share no leaves, so each point
+/// passes the network for the sake of one lane.
+pub const MOST_IN_SCATTERED_NETWORK: usize = 32;
 
 /// The most slots between the first and the last leaf of a packet whose queries want much the
-/// same points. In few axes, only such a packet gains from the network.
+/// same points.
 pub const SLOTS_OF_A_CLOSE_PACKET: u32 = 160;
 
 /// In a node of up to this many points, a lane of the network follows the majority even before it
 /// has a limit. Sharing the few visits saves more than its own order would.
 pub const MOST_POINTS_IN_SHARED_ORDER: usize = 128;
 
-/// The ranks of the network that stay in registers while a batch of points passes them.
-pub const RANKS_IN_REGISTERS: usize = 6;
+/// The most points in the log of a network for `k` neighbours: a power of two that a packet seldom
+/// fills. Each doubling leaves a tagged key one bit less of its key.
+pub fn log_capacity(k: usize) -> usize {
+    (32 * k).next_power_of_two().clamp(256, 2048)
+}
+
+/// Whether `queries` for `k` of `len` points take long enough to repay a float32 copy of those.
+/// A coordinate is copied in about a nanosecond, and the copy saves about a fifth of a search.
+pub fn repays_rounded_copy(queries: usize, k: usize, len: usize, dim: usize) -> bool {
+    queries.saturating_mul(nanoseconds_per_query(k, len, dim)) / 5 > len * dim
+}
 
 // Filters.
 

@@ -1,6 +1,6 @@
 """Queries that travel through a tree together get what each would get alone.
 
-A packet logs the points that it meets and ranks them by keys that lack their last 11 bits. These
+A packet logs the points that it meets and ranks them by the leading bits of their keys. These
 cases fill that log, and put ties and near-ties where the ranking cannot see them.
 """
 
@@ -15,8 +15,8 @@ from .samples import draw, each_vectorised_metric, noise, seeded
 pytestmark = pytest.mark.simd
 
 LOG_LENGTH = 2048
-# Tickets are held six at a time. A packet takes k up to 32 in few dimensions, and else up to 64.
-AROUND_THE_LIMITS = [1, 2, 5, 6, 11, 12, 32, 33, 64, 65]
+# Ranks come four at a time, and up to twelve are in registers. A packet takes k up to 32 or 128.
+AROUND_THE_LIMITS = [1, 3, 4, 7, 8, 11, 12, 32, 33, 128, 129]
 
 each_dimension = pytest.mark.parametrize("d", [2, 3, 5])
 
@@ -124,3 +124,12 @@ def test_copies_that_a_filter_thins_out(k):
     for tree in trees(X):
         check_nearest(tree, None, Ranking(table, others(400)), k)
         check_nearest(tree, None, Ranking(table, group != group[:, None]), k, groups=(group, None))
+
+
+@each_dimension
+@each_vectorised_metric
+@pytest.mark.parametrize("offset", [0, 1e3, 1e7, 1e39])
+def test_points_that_float32_cannot_tell_apart(offset, metric, d):
+    """Two groups lie far apart, so that no origin is near to both."""
+    X = noise(seeded(d), 900, d) * max(1, offset * 1e-7) + np.resize([0, offset], (900, 1))
+    check_nearest(KDTree(X[:600], metric=metric), X[600:], rank(X[:600], X[600:], metric), 5)

@@ -6,6 +6,7 @@
 pub mod bytes;
 pub mod compact;
 pub mod float16;
+pub mod halves;
 pub mod math;
 pub mod popcount;
 pub mod rank;
@@ -16,7 +17,8 @@ use std::sync::LazyLock;
 use bytes::Extension;
 pub use fearless_simd::prelude::*;
 pub use fearless_simd::{
-    f32x8, f32x16, f64x2, i16x16, i32x8, i32x16, mask32x16, u8x32, u8x64, u32x8, u32x16,
+    f32x8, f32x16, f64x2, i16x16, i32x8, i32x16, i64x8, mask32x8, mask32x16, u8x32, u8x64, u32x8,
+    u32x16,
 };
 
 /// The number of lanes in [`F64s`].
@@ -183,7 +185,7 @@ pub fn counting<S: Simd>(simd: S, first: u32) -> u32x8<S> {
 /// Moves the chosen lanes to the front.
 #[inline(always)]
 pub fn compress<S: Simd>(simd: S, values: u32x8<S>, chosen: u8) -> u32x8<S> {
-    values.compress(fearless_simd::mask32x8::from_bitmask(simd, chosen.into()))
+    values.compress(mask32x8::from_bitmask(simd, chosen.into()))
 }
 
 /// Lane `j` of vector `i` becomes lane `i` of vector `j`.

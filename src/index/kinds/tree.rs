@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-
 use super::Structure;
 use crate::Result;
 use crate::base::memory;

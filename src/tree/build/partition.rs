@@ -8,6 +8,7 @@ use crate::base::memory;
 use crate::base::points::Scalar;
 use crate::base::simd::compact::store_points;
 use crate::base::simd::{F64s, LANES, Simd, SimdBase, bits, each, u32x8};
+use crate::tuning::tree::VECTORS_PER_PARTITION_PASS;
 
 /// What divides a node: the points below `threshold` on `axis` go to the first child.
 #[derive(Clone, Copy)]
@@ -51,21 +52,33 @@ impl<'a, T: Scalar> Matrix<'a, T> {
         let spare = &mut spare[..rows.len()];
         let whole_vectors = rows.len() / LANES * LANES;
         let mut below = 0;
-        // Every row is written to both sides, and only the count of its own side moves on.
-        for at in (0..whole_vectors).step_by(LANES) {
-            let some = &rows[at..][..LANES];
+        // Comparing and moving are separate passes. In one, each load of a coordinate would follow
+        // stores whose places depend on the loads before, and some CPUs wait for those.
+        let mut sides = [0; VECTORS_PER_PARTITION_PASS];
+        for start in (0..whole_vectors).step_by(LANES * sides.len()) {
+            let vectors = rows[start..whole_vectors].as_chunks::<LANES>().0;
+            for (is_below, some) in sides.iter_mut().zip(vectors) {
+                let coordinates = T::load(simd, &each!(LANES, lane => coordinate(some[lane])));
+                *is_below = bits(coordinates.simd_lt(plane.threshold));
+            }
+            // Every row is written to both sides, and only the count of its own side moves on.
+            for (&is_below, at) in sides.iter().zip((start..whole_vectors).step_by(LANES)) {
+                let some = u32x8::from_slice(simd, &rows[at..][..LANES]);
+                store_points(simd, some, is_below, &mut rows[below..]);
+                store_points(simd, some, !is_below, &mut spare[at - below..]);
+                below += is_below.count_ones() as usize;
+            }
+        }
+        if let Some(last) = rows.len().checked_sub(1).filter(|&last| last >= whole_vectors) {
+            // The few rows that are left fill a vector by repeating the last.
+            let some = each!(LANES, lane => rows[last.min(whole_vectors + lane)]);
             let coordinates = T::load(simd, &each!(LANES, lane => coordinate(some[lane])));
             let is_below = bits(coordinates.simd_lt(plane.threshold));
-            let some = u32x8::from_slice(simd, some);
-            store_points(simd, some, is_below, &mut rows[below..]);
-            store_points(simd, some, !is_below, &mut spare[at - below..]);
-            below += is_below.count_ones() as usize;
-        }
-        for at in whole_vectors..rows.len() {
-            let row = rows[at];
-            rows[below] = row;
-            spare[at - below] = row;
-            below += usize::from(coordinate(row).widened() < plane.threshold);
+            for (lane, &row) in some[..=last - whole_vectors].iter().enumerate() {
+                rows[below] = row;
+                spare[whole_vectors + lane - below] = row;
+                below += usize::from(is_below >> lane & 1);
+            }
         }
         let above = &mut rows[below..];
         above.copy_from_slice(&spare[..above.len()]);

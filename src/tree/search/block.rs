@@ -15,6 +15,9 @@ use crate::tuning::tree::FEW_AXES;
 /// The vectors in a block.
 pub const VECTORS: usize = BLOCK / LANES;
 
+/// A limit from here on is above every key of coordinates in range.
+const NO_LIMIT: f64 = 4e307;
+
 /// Up to [`BLOCK`] consecutive slots.
 #[derive(Clone, Copy)]
 pub struct Block {
@@ -109,9 +112,20 @@ impl<S: Simd, G: Geometry> Walk<'_, S, G> {
             self.simd,
             #[inline(always)]
             |space| {
+                // A lane that has no limit yet wants every point.
+                let wants_all = lanes & bits(limits.simd_ge(NO_LIMIT)) != 0;
+                let screened = if wants_all {
+                    Some(block.present)
+                } else {
+                    self.screened(space, block, limits, lanes)
+                };
                 typed!(self.tree.columns, columns => {
                     let kernel = self.kernel(space, columns, block);
-                    for place in ones(kernel.roughly_within(limits, lanes)) {
+                    let near = match screened {
+                        Some(near) => near,
+                        None => kernel.roughly_within(limits, lanes),
+                    };
+                    for place in ones(near) {
                         visit(place, kernel.keys_to_slot(place));
                     }
                 })

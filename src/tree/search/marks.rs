@@ -11,8 +11,6 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use fearless_simd::i64x8;
-
 use super::Forest;
 use super::block::{Block, VECTORS};
 use super::view::TreeView;
@@ -20,7 +18,7 @@ use super::walk::{Visit, Walk};
 use crate::Result;
 use crate::base::memory;
 use crate::base::pool::Run;
-use crate::base::simd::{LANES, Simd, SimdBase, SimdMask, bits, each, ones, u32x8};
+use crate::base::simd::{LANES, Simd, SimdBase, SimdMask, bits, each, i64x8, ones, u32x8};
 use crate::metric::Geometry;
 use crate::query::Filter;
 use crate::tree::BLOCK;

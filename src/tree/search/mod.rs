@@ -12,7 +12,8 @@
 //! | [`pair_counts`] | Counts of pairs within several radii | Compares a block with the radii that divide it |
 //!
 //! Visitors get their keys from [`block`], reference distances from [`measure`], and the filter
-//! from [`marks`]. A search of [`boxes`] needs no keys, and has a small walk of its own.
+//! from [`marks`]. The network first rules points out with a float32 [`screen`]. A search of
+//! [`boxes`] needs no keys, and has a small walk of its own.
 
 mod block;
 mod boxes;
@@ -23,6 +24,7 @@ mod order;
 mod packet;
 mod pair_counts;
 mod pairs;
+mod screen;
 mod top_k;
 mod view;
 mod walk;
@@ -36,6 +38,7 @@ use order::Placed;
 use packet::Packet;
 pub use pair_counts::PairCounts;
 pub use pairs::Pairs;
+use screen::Screen;
 pub use view::TreeView;
 pub use walk::Trail;
 
@@ -104,9 +107,23 @@ impl Forest<'_> {
         table: &Table,
         run: &Run,
     ) -> Result<()> {
+        self.make_screen(only.map_or(queries.given.len(), <[u32]>::len), table.k, run)?;
         self.for_each_task(queries, only, table.k, run, &|task| {
             dispatch!(run.level, simd => self.find_nearest(simd, &queries, task, table, run))
         })
+    }
+
+    /// Gives the largest tree a screen, if `count` queries will go through the network and repay it.
+    fn make_screen(&self, count: usize, k: usize, run: &Run) -> Result<()> {
+        let view = &self.trees[0];
+        if count < 2 || k > tuning::MOST_IN_NETWORK || !matches!(self.keys, Keys::Exact) {
+            return Ok(());
+        }
+        let repaid = tuning::repays_rounded_copy(count, k, view.tree.len(), view.tree.dim);
+        if let Some(screen) = Screen::of(view.tree, repaid, run)? {
+            view.screen.get_or_init(|| screen);
+        }
+        Ok(())
     }
 
     /// Orders queries that each want about `wanted` points, and shares them out among threads.
@@ -192,9 +209,9 @@ impl Forest<'_> {
                     || Network::new(simd, table, run),
                 );
                 outlined!(simd, {
-                    network.begin(simd, packet.queries, packet.lanes);
+                    network.begin(packet.queries, packet.lanes);
                     packet.walk(network);
-                    network.finish(simd);
+                    network.finish();
                 });
             } else {
                 collectors.answer(&mut packet);
@@ -208,11 +225,9 @@ impl Forest<'_> {
         let (Keys::Exact, [first, .., last]) = (self.keys, packet) else {
             return false;
         };
-        if self.metric.embedded_dim() > tuning::FEW_AXES {
-            return k <= tuning::MOST_IN_NETWORK;
-        }
-        k <= tuning::MOST_IN_NETWORK_OF_FEW_AXES
-            && first.slot.abs_diff(last.slot) <= tuning::SLOTS_OF_A_CLOSE_PACKET
+        let is_close = first.slot.abs_diff(last.slot) <= tuning::SLOTS_OF_A_CLOSE_PACKET;
+        let shares_leaves = is_close || self.metric.embedded_dim() > tuning::FEW_AXES;
+        k <= if shares_leaves { tuning::MOST_IN_NETWORK } else { tuning::MOST_IN_SCATTERED_NETWORK }
     }
 
     /// Working memory for reference distances, if keys are only bounds.

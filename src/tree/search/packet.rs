@@ -1,13 +1,14 @@
 //! A packet: up to [`LANES`] queries that walk a tree together, one in each lane of a vector.
 
-use fearless_simd::i64x8;
-
 use super::order::Placed;
+use super::screen::RoundedPacket;
 use super::walk::{Visitor, Walk};
 use super::{Forest, Keys, Queries};
 use crate::base::points::{Scalar, typed};
 use crate::base::pool::Run;
-use crate::base::simd::{F64s, LANES, Simd, SimdBase, bits, each, first_lanes, outlined, u32x8};
+use crate::base::simd::{
+    F64s, LANES, Simd, SimdBase, bits, each, first_lanes, i64x8, outlined, u32x8,
+};
 use crate::metric::{Padded, Scale, Space, specialised};
 
 /// The queries of a packet. A task loads one packet after another into the same memory.
@@ -23,6 +24,9 @@ pub struct Packet<'a, S: Simd> {
     pub lanes: u8,
     /// A vector for each axis of the trees.
     pub coordinates: Vec<F64s<S>>,
+
+    /// The same for the screen of the largest tree, if that has one.
+    pub rounded: RoundedPacket<S>,
 
     /// Whether the search has a filter. The next two fields are for that.
     pub is_filtered: bool,
@@ -56,6 +60,7 @@ impl<'a, S: Simd> Packet<'a, S> {
             queries: [0; LANES],
             lanes: 0,
             coordinates: vec![zero; forest.metric.embedded_dim()],
+            rounded: RoundedPacket::new(simd),
             is_filtered: !forest.filter.is_open(),
             own: u32x8::splat(simd, u32::MAX),
             groups: i64x8::splat(simd, 0),
@@ -77,6 +82,11 @@ impl<'a, S: Simd> Packet<'a, S> {
             self.queries = each!(LANES, lane => waiting[lane.min(waiting.len() - 1)].query);
             self.lanes = first_lanes(waiting.len());
             typed!(queries.embedded.values, values => self.load_coordinates(values));
+            if let Some(screen) = self.forest.trees[0].screen.get()
+                && let Some(space) = self.space
+            {
+                self.rounded.load(screen, space.norm, &self.coordinates);
+            }
             if self.is_filtered {
                 self.load_filter();
             }

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use super::block::Block;
 use super::walk::{Visitor, Walk};
-use crate::base::simd::{F64s, LANES, Select, Simd, SimdBase, bits, each, mask, ones, outlined};
+use crate::base::simd::{F64s, LANES, Simd, SimdBase, SimdMask, bits, each, mask32x8, ones};
 use crate::metric::Geometry;
-use crate::query::{Network, NetworkBatch};
+use crate::query::Network;
 use crate::tree::{BLOCK, Node};
 use crate::tuning::tree::MOST_POINTS_IN_SHARED_ORDER;
 
@@ -21,32 +21,32 @@ impl<S: Simd> Visitor<S> for Network<'_, S> {
 
     #[inline(always)]
     fn points<G: Geometry>(&mut self, walk: Walk<S, G>, slots: Range<usize>, lanes: u8) {
-        let Walk { simd, tree, .. } = walk;
-        let unwanted = F64s::splat(simd, f64::INFINITY);
+        let Walk { simd, tree, packet, .. } = walk;
+        let active = mask32x8::from_bitmask(simd, lanes.into());
         for block in walk.blocks(slots) {
             let rows = &tree.rows[block.start..][..BLOCK];
-            let limits = mask(simd, lanes).select(self.limits, -unwanted);
-            let batch = self.next_batch(simd);
-            let mut places = 0;
-            let mut count = 0;
+            let limits = self.limits;
+            let mut batch = self.next_batch();
             walk.for_each_near(
                 block,
                 limits,
                 lanes,
                 #[inline(always)]
                 |place, keys| {
-                    batch.keys[count % BLOCK] = keys.simd_le(limits).select(keys, unwanted);
-                    batch.positions[count % BLOCK] = tree.base + rows[place % BLOCK];
-                    places |= 1 << place;
-                    count += 1;
+                    let position = tree.base + rows[place % BLOCK];
+                    if !packet.is_filtered {
+                        return batch.push(keys, position, active);
+                    }
+                    let allowed =
+                        walk.allowed_lanes(block.start + place, lanes & bits(keys.simd_le(limits)));
+                    if allowed != 0 {
+                        batch.push(keys, position, mask32x8::from_bitmask(simd, allowed.into()));
+                    }
                 },
             );
-            if count > 0 && walk.packet.is_filtered {
-                count =
-                    outlined!(simd, keep_allowed(walk, Block { present: places, ..block }, batch));
-            }
+            let count = batch.len();
             if count > 0 {
-                self.insert(simd, count);
+                self.insert(count);
             }
         }
     }
@@ -60,8 +60,7 @@ impl<S: Simd> Visitor<S> for Network<'_, S> {
     #[inline(always)]
     fn copies<G: Geometry>(&mut self, walk: Walk<S, G>, slots: Range<usize>, mut lanes: u8) {
         let Walk { simd, tree, .. } = walk;
-        let unwanted = F64s::splat(simd, f64::INFINITY);
-        let mut keys = unwanted;
+        let mut keys = F64s::splat(simd, f64::INFINITY);
         walk.for_each_near(
             Block::first_of(slots.start..slots.start + 1),
             self.limits,
@@ -76,16 +75,15 @@ impl<S: Simd> Visitor<S> for Network<'_, S> {
             if lanes == 0 {
                 break;
             }
-            let batch = self.next_batch(simd);
+            let mut batch = self.next_batch();
             let some = start..slots.end.min(start + k.min(BLOCK));
-            for (place, slot) in some.clone().enumerate() {
+            for slot in some.clone() {
                 let allowed =
                     if walk.packet.is_filtered { walk.allowed_lanes(slot, lanes) } else { lanes };
-                batch.keys[place] = mask(simd, allowed).select(keys, unwanted);
-                batch.positions[place] = tree.position(slot);
+                batch.push(keys, tree.position(slot), mask32x8::from_bitmask(simd, allowed.into()));
                 taken = each!(LANES, lane => taken[lane] + usize::from(allowed >> lane & 1));
             }
-            self.insert(simd, some.len());
+            self.insert(some.len());
             lanes = ones(lanes).fold(0, |short, lane| short | u8::from(taken[lane] < k) << lane);
         }
     }
@@ -95,23 +93,4 @@ impl<S: Simd> Visitor<S> for Network<'_, S> {
     fn own_order_lanes(&self, node: &Node) -> u8 {
         if node.slots().len() > MOST_POINTS_IN_SHARED_ORDER { self.unfilled } else { 0 }
     }
-}
-
-/// Applies the filter to a batch of the points of `block`. Returns how many some lane may have.
-#[inline(always)]
-fn keep_allowed<S: Simd, G: Geometry>(
-    walk: Walk<S, G>,
-    block: Block,
-    batch: NetworkBatch<S>,
-) -> usize {
-    let unwanted = F64s::splat(walk.simd, f64::INFINITY);
-    let mut kept = 0;
-    for (at, place) in ones(block.present).enumerate() {
-        let keys = batch.keys[at];
-        let allowed = walk.allowed_lanes(block.start + place, bits(keys.simd_lt(unwanted)));
-        batch.keys[kept] = mask(walk.simd, allowed).select(keys, unwanted);
-        batch.positions[kept] = batch.positions[at];
-        kept += usize::from(allowed != 0);
-    }
-    kept
 }

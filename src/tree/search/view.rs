@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::block::{Block, VECTORS};
 use super::marks::Marks;
+use super::screen::Screen;
 use crate::base::points::{Points, Scalars};
 use crate::base::simd::{LANES, Simd, SimdBase, each, u32x8};
 use crate::tree::{BLOCK, Node, Outliers, Shape, Tree};
@@ -25,6 +26,8 @@ pub struct TreeView<'a> {
     pub outliers: Option<&'a Outliers>,
     /// What the search's filter says of each node, once that has been worth finding out.
     pub marks: OnceLock<Marks>,
+    /// The points in float32, if the search has use for them.
+    pub screen: OnceLock<Screen>,
 }
 
 impl<'a> TreeView<'a> {
@@ -46,6 +49,7 @@ impl<'a> TreeView<'a> {
             given,
             outliers,
             marks: OnceLock::new(),
+            screen: OnceLock::new(),
         }
     }
 
