@@ -125,7 +125,8 @@ impl Gatherer for LightestEdge<'_> {
     }
 
     fn quota(&self) -> usize {
-        1
+        // Otherwise the lightest edge need not lead to the nearest point.
+        if self.round.weights.are_distances() { 1 } else { usize::MAX }
     }
 
     fn kth(&self) -> Kth {

@@ -43,6 +43,11 @@ impl EdgeWeights {
         Ok(Self { cores, alpha, lists, listed })
     }
 
+    /// Whether each edge weighs just what its length is.
+    pub fn are_distances(&self) -> bool {
+        self.cores.is_empty() && self.alpha == 1.0
+    }
+
     /// No edge of `point` weighs less.
     #[inline]
     pub fn core(&self, point: usize) -> f64 {
