@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ._config import show_config
+from ._input._metric_objects import _call_pairwise as _call_pairwise
 from ._io import old_pickles as _old_pickles
 from ._io.load import load
 from ._knnrs import BallTree, BruteForce, KDTree, __version__, distance

@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from numpy.testing import assert_array_equal, assert_equal
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist, cityblock
@@ -207,12 +208,22 @@ def test_a_file_object_serves_as_a_file():
         (KNeighborsClassifier(metric="gower"), pd.DataFrame(X).astype({0: str})),
         (knnrs.KNeighborsRegressorCV(cv=KFold()), X),
         (knnrs.KNNImputer(add_indicator=True), X),
+        (knnrs.DBSCAN(), X),
+        (knnrs.HDBSCAN(), X),
     ],
 )
 def test_a_pickle_names_nothing_private_and_holds_no_fitted_attribute(model, points):
     model.fit(points, y)
     assert b"knnrs._" not in pickle.dumps(model)
     assert model.__getstate__().keys() == {*model.get_params(deep=False), "knnrs_fitted"}
+
+
+@pytest.mark.parametrize("kind", [*ESTIMATORS, knnrs.KNeighborsClassifierCV])
+def test_skops_stores_an_estimator(kind):
+    model = make(kind).fit(X, y)
+    trusted = [kind, type(model.index_)]
+    twin = skops.io.loads(skops.io.dumps(model), trusted=trusted)
+    assert_array_equal(answer(twin, Q), answer(model, Q))
 
 
 def test_a_pickle_keeps_what_a_subclass_adds():

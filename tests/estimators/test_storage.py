@@ -63,7 +63,9 @@ def test_narrow_numbers(kind, dtype, algorithm, tmp_path):
 @pytest.mark.parametrize("dtype", [np.float16, np.int8, np.uint8, ml_dtypes.bfloat16])
 def test_a_scan_keeps_narrow_numbers_and_widens_for_others(dtype):
     model = KNeighborsRegressor(algorithm="brute").fit(X.astype(dtype), y)
-    assert model.index_.data.dtype == dtype
+    assert model.index_.nbytes == knnrs.BruteForce(X.astype(dtype)).nbytes
+    assert model.index_.nbytes < knnrs.BruteForce(X.astype(np.float32) / 3).nbytes
+    assert model.index_.data.dtype == (np.float32 if dtype is ml_dtypes.bfloat16 else dtype)
     model.partial_fit(Q, y[:9])
     assert not model.kneighbors(Q, 1)[0].any()
 

@@ -82,7 +82,7 @@ class TestMaskedValues:
 class TestLargeIntegers:
     @pytest.mark.parametrize("form", [np.array, list, csr_array, pd.DataFrame])
     def test_are_refused_as_coordinates(self, form):
-        with pytest.raises(ValueError, match=r"row 1.*subtract an origin"):
+        with pytest.raises(ValueError, match=r"row 1.*Subtract an origin"):
             NearestNeighbors().fit(form([[0, 2**62], [1, 2**62 + 7]]))
 
     @pytest.mark.parametrize(

@@ -109,6 +109,11 @@ def assert_same(got, expected, context=""):
             np.testing.assert_array_equal(ours, right, err_msg=str(context), strict=True)
 
 
+def as_given_back(X):
+    """The points as a scan's `data` has them. NumPy has no bfloat16, which becomes float32."""
+    return X.astype(np.float32) if X.dtype.name == "bfloat16" else X
+
+
 def check_nearest(index, Q, ranking, k, **options):
     expected = ranking.nearest(k, options.get("max_distance", np.inf))
     assert_same(index.query(Q, k, **options), expected, (index, f"{k=}"))

@@ -13,6 +13,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
 
 import knnrs
 from knnrs import BallTree, BruteForce, KDTree, spatial
@@ -42,6 +44,8 @@ def calls_of_an_index(build):
         "count": lambda: index.query_radius(Q, [0.1] * 30, count_only=True),
         "kernel_density": lambda: index.kernel_density(Q[:2], 1),
         "two_point_correlation": lambda: index.two_point_correlation(Q, [0.1, 0.2]),
+        "query_pairs": lambda: index.query_pairs(0.1),
+        "spanning_tree": index.spanning_tree,
         "change": lambda: copy.copy(index).remove(copy.copy(index).add(Q) - 100),
         "file": lambda: round_trip(index),
         "pickle": lambda: pickle.loads(pickle.dumps(index, 5)),
@@ -62,7 +66,9 @@ def public_calls():
     }
     kd, tree, other = KDTree(X), spatial.KDTree(X), spatial.KDTree(Q)
     calls |= {
-        "query_pairs": lambda: kd.query_pairs(0.1),
+        "query_box": lambda: kd.query_box(Q, Q + 1),
+        "sparse": lambda: BruteForce(csr_array(X)).query_radius(csr_array(Q), 0.6),
+        "bits": lambda: BruteForce(X > 0, "hamming").query(Q > 0),
         "nodes": lambda: [(node.rows, node.lower) for node in kd.nodes()[1:]],
         "trace": lambda: repr(kd.trace(Q[0])),
         "distance": lambda: knnrs.distance(Q[0], Q[1], p=3),
@@ -74,7 +80,22 @@ def public_calls():
         "count_neighbors": lambda: tree.count_neighbors(other, 0.3, weights=(X[:, 0], None)),
         "pair dict": lambda: tree.sparse_distance_matrix(other, 0.3, output_type="dict"),
     }
+    return calls | calls_of_estimators()
+
+
+def calls_of_estimators():
     y = X[:, 0] > X[:, 1]
+    gaps = np.where(Q > 1, np.nan, Q)
+    precomputed = knnrs.NearestNeighbors(metric="precomputed").fit(cdist(X, X))
+    calls = {
+        "precomputed": partial(precomputed.kneighbors, cdist(Q, X)),
+        "fit and save": lambda: round_trip(knnrs.KNeighborsClassifier().fit(X, y)),
+        "LocalOutlierFactor": partial(knnrs.LocalOutlierFactor().fit, X),
+        "KernelDensity": partial(knnrs.KernelDensity().fit(X).score_samples, Q),
+        "KNNImputer": partial(knnrs.KNNImputer().fit(X).transform, gaps),
+        "DBSCAN": partial(knnrs.DBSCAN().fit, X),
+        "HDBSCAN": partial(knnrs.HDBSCAN().fit, X),
+    }
     for name in ["KNeighborsClassifier", "KNeighborsRegressor", "RadiusNeighborsRegressor"]:
         calls[name] = partial(getattr(knnrs, name)().fit(X, y).predict, Q)
     calls["radius_neighbors"] = partial(knnrs.NearestNeighbors().fit(X).radius_neighbors, Q)

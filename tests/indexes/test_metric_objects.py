@@ -27,7 +27,9 @@ NAMED = [
 
 def check_distances(index, metric, X):
     expected = np.sort(metric.pairwise(X[:5], X))[:, :4]
-    for each in [index, pickle.loads(pickle.dumps(index))]:
+    pickled = pickle.dumps(index)
+    assert b"knnrs._" not in pickled
+    for each in [index, pickle.loads(pickled)]:
         np.testing.assert_allclose(each.query(X[:5], 4)[0], expected, atol=1e-12)
 
 

@@ -10,7 +10,15 @@ from ml_dtypes import bfloat16
 import knnrs
 from knnrs import BallTree, BruteForce, KDTree
 
-from .oracle import assert_same, check_all, check_each_alone, check_life, distances, rank
+from .oracle import (
+    as_given_back,
+    assert_same,
+    check_all,
+    check_each_alone,
+    check_life,
+    distances,
+    rank,
+)
 from .processes import in_new_process, linux_only, memory_in_use
 from .samples import each_index, seeded
 
@@ -98,7 +106,7 @@ def test_a_scan_gives_its_points_back_in_their_type(dtype, tmp_path):
     index.save(tmp_path / "index")
     copies = [knnrs.load(tmp_path / "index", mmap=mmap) for mmap in [False, True]]
     for copy in [index, pickle.loads(pickle.dumps(index)), *copies]:
-        assert_same([copy.data], [np.vstack([X[1:], Q])])
+        assert_same([copy.data], [as_given_back(np.vstack([X[1:], Q]))])
 
 
 @pytest.mark.parametrize("build", [KDTree, BallTree])

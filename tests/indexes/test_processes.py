@@ -10,13 +10,18 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
+import knnrs
 from knnrs import BallTree, BruteForce, KDTree
 from knnrs._knnrs import thread_count
 
 from .oracle import assert_same, check_nearest, rank
 from .processes import HANG_SECONDS, in_new_process, meanwhile, posix_only
 from .samples import INDEXES, draw, noise, seeded
+
+# Importing joblib adds start methods of its own, which have their own test.
+START_METHODS = [kind for kind in multiprocessing.get_all_start_methods() if "loky" not in kind]
 
 
 def exit_code_in_a_fork(check):
@@ -74,7 +79,7 @@ def use_workers(kind):
     return max(threads), joblib.cpu_count()
 
 
-@pytest.mark.parametrize("kind", multiprocessing.get_all_start_methods())
+@pytest.mark.parametrize("kind", START_METHODS)
 def test_multiprocessing_workers_get_the_same_answers(kind):
     threads, _ = in_new_process(use_workers, kind)
     assert threads == thread_count()
@@ -129,3 +134,35 @@ def interrupt_long_calls(n_jobs):
 def test_ctrl_c_stops_a_long_call_and_the_index_still_works(n_jobs):
     seconds = in_new_process(interrupt_long_calls, n_jobs)
     assert {name: spent for name, spent in seconds.items() if spent > 0.2 * n_jobs} == {}
+
+
+def cpu_seconds_of_deafness(call):
+    """The longest stretch of the call in which Python could not run a signal's handler."""
+    heard = [time.process_time()]
+    signal.signal(signal.SIGPROF, lambda *_: heard.append(time.process_time()))
+    signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
+    call()
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    return float(np.diff([*heard, time.process_time()]).max())
+
+
+def listen_during_fits():
+    rng = seeded()
+    n_values = 20_000_000
+    columns = np.arange(n_values, dtype="i4") % 100_000
+    sparse = csr_array((np.ones(n_values, "f4"), columns, np.arange(0, n_values + 1, 50)))
+    wide = rng.random((70_000, 256), "f4")
+    fit = knnrs.NearestNeighbors(n_jobs=1).fit
+    fit_with_a_ball_tree_probe = knnrs.NearestNeighbors(metric="canberra", n_jobs=1).fit
+    calls = {
+        "sparse fit": partial(fit, sparse),
+        "kd-tree probe": partial(fit, wide),
+        "ball tree probe": partial(fit_with_a_ball_tree_probe, wide),
+    }
+    return {name: cpu_seconds_of_deafness(call) for name, call in calls.items()}
+
+
+@posix_only
+def test_ctrl_c_is_heard_throughout_a_sparse_fit_and_the_choice_of_an_algorithm():
+    seconds = in_new_process(listen_during_fits)
+    assert {name: spent for name, spent in seconds.items() if spent > 0.3} == {}

@@ -4,6 +4,7 @@ That they do save work is counted in src/index/kinds/tree/tests.rs.
 """
 
 import pickle
+from functools import cache
 
 import numpy as np
 import pytest
@@ -53,18 +54,28 @@ def with_fill_values(metric):
     return X, params
 
 
+def answers_of_each_kind(index, X):
+    return [
+        *index.query(X, 4),
+        *(index.query_radius(X, r, count_only=True) for r in [0.02, 0.7]),
+        index.two_point_correlation(X, [0, 0.02, 0.7]),
+        np.unique(index.query_pairs(0.002), axis=0),
+    ]
+
+
+@cache
+def scanned_with_fill_values(metric):
+    X, params = with_fill_values(metric)
+    return answers_of_each_kind(BruteForce(X, metric=metric, **params), X)
+
+
 @pytest.mark.simd
 @each_tree
 @pytest.mark.parametrize("metric", ["haversine", "mahalanobis"])
 def test_points_with_fill_values_are_still_found(build, metric):
     X, params = with_fill_values(metric)
-    scan = BruteForce(X, metric=metric, **params)
     tree = pickle.loads(pickle.dumps(build(X, metric=metric, **params)))
-    assert_same(tree.query(X, 4), scan.query(X, 4))
-    for r in [0.02, 0.7]:
-        assert_same(*[[index.query_radius(X, r, count_only=True)] for index in (tree, scan)])
-    assert_same(*[[index.two_point_correlation(X, [0, 0.02, 0.7])] for index in (tree, scan)])
-    assert_same(*[[np.unique(index.query_pairs(0.002), axis=0)] for index in (tree, scan)])
+    assert_same(answers_of_each_kind(tree, X), scanned_with_fill_values(metric))
 
 
 @pytest.mark.simd

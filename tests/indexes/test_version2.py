@@ -14,7 +14,7 @@ from scipy.sparse import csr_array, issparse
 import knnrs
 from knnrs import BallTree, BruteForce, KDTree
 
-from .oracle import Ranking, assert_same, check_all, distances
+from .oracle import Ranking, as_given_back, assert_same, check_all, distances
 from .samples import scrambled
 
 FOLDER = Path(__file__).with_name("version2")
@@ -90,7 +90,7 @@ def test_an_index_keeps_its_points_and_its_answers(name, mmap):
     assert type(index) is sample.kind
     assert issparse(index.data) == (sample.form is csr_array)
     data = index.data.toarray() if issparse(index.data) else index.data
-    assert_same([index.ids, data], [ids, X])
+    assert_same([index.ids, data], [ids, as_given_back(X)])
     np.testing.assert_equal(index.sample_weight, np.where(ids < BUILT, 1, ids))
     np.testing.assert_equal({key: getattr(index, key) for key in sample.options}, sample.options)
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._io.estimators import save_estimator
 from .._io.pickles import from_pickle, to_pickle
+from .._io.sizes import count_bytes
 from .._knnrs import Index
 from .._parameters import COUNT, NON_NEGATIVE, NUMBER, RULES, Rule, defaults_of
 from .._rows import Floats, Ints, require_each
@@ -274,6 +275,9 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         from_pickle(self, state)
+
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + count_bytes(vars(self))
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))

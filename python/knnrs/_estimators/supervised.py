@@ -56,7 +56,7 @@ def learn_rows(
         return kind.of(checked, weights) if n_rows else None
 
     model._check_parameters()
-    shape = getattr(y, "shape", ())
+    shape: tuple[int, ...] = getattr(y, "shape", ())
     is_long = len(shape) == 1 and shape[0] >= _FEWEST_ROWS_TO_ENCODE_ASIDE
     aside = None
     if is_long and thread_count(model.n_jobs) > 1:
@@ -132,7 +132,7 @@ def poll_within(
     queries = model._check_queries(X)
     weighting = weighting_of(model)
     sort = in_order or weighting.reads_distances or model._targets.row_weights is not None
-    parts = []
+    parts: list[Sequence[NDArray[Any]]] = []
     for first_row, found in _within_by_blocks(model, queries, weighting.reads_distances, sort):
         decide_block = partial(_decide_within, model, decide, allow_silence, found)
         n_queries = len(found.offsets) - 1

@@ -37,9 +37,13 @@ def unwrap_metric(metric: Any) -> tuple[Any, dict[str, Any]]:
             return name, {"VI": inverse_covariance}
         case "pyfunc", (_, _, _, function, keywords):
             return function, dict(keywords)
-    return partial(call_pairwise, metric), {}
+    return partial(_call_pairwise, metric), {}
 
 
-def call_pairwise(metric: Any, x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
+def _call_pairwise(metric: Any, x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
     """Return the distance that a ``DistanceMetric`` gives two points."""
     return float(metric.pairwise(x.reshape(1, -1), y.reshape(1, -1))[0, 0])
+
+
+# A pickle names this function, which must stay where it is however the private modules move.
+_call_pairwise.__module__ = "knnrs"

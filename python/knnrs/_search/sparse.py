@@ -28,23 +28,23 @@ class SparseSearch(Search):
 
     def __init__(self, index: Index, metric: Metric) -> None:
         super().__init__((len(index), index.n_features), metric, {})
-        self._index = index
+        self.sparse_index = index
 
     def nearest(
         self, X: Any, k: int, n_jobs: int | None, return_distance: bool = True
     ) -> tuple[Floats, Ints]:
-        return self._index._view(n_jobs).query(X, k, where=self.where)
+        return self.sparse_index._view(n_jobs).query(X, k, where=self.where)
 
     def within(
         self, X: Any, radius: Floats, n_jobs: int | None, return_distance: bool, sort: bool
     ) -> Ragged:
-        index = self._index._view(n_jobs)
+        index = self.sparse_index._view(n_jobs)
         return Ragged(*index.query_radius_flat(X, radius, sort_results=sort, where=self.where))
 
     def points(self, rows: Ints | None = None) -> Any:
-        return self._index.data if rows is None else self._index._take(rows)
+        return self.sparse_index.data if rows is None else self.sparse_index._take(rows)
 
     def plus(self, X: Any, n_jobs: int | None) -> Search:
-        index = self._index._view(n_jobs)
+        index = self.sparse_index._view(n_jobs)
         index.add(X)
         return SparseSearch(index, self.metric)
