@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,13 @@ import pytest
 import knnrs
 
 ROOT = Path(__file__).parent.parent
-PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
+PAGES = {
+    page: page.read_text("utf-8")
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), *GUIDES]
+}
+# The modules of the dependency group `guides`. Only the last sections of a guide import them.
+GUESTS = ["cleanlab", "mapie", "pykdtree", "scanpy", "umap"]
 BLOCK = re.compile(r"^```(?P<language>\w*)\n(?P<code>.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -40,6 +47,12 @@ def run_python(*args, folder):
     assert run.returncode == 0, run.stdout + run.stderr
 
 
+def run_session(session, file):
+    file.write_text(session, "utf-8")
+    options = ["-o", "ELLIPSIS", "-o", "NORMALIZE_WHITESPACE"]
+    run_python("-m", "doctest", *options, file.name, folder=file.parent)
+
+
 def prose_of(page):
     return BLOCK.sub("", PAGES[page])
 
@@ -58,9 +71,16 @@ def test_the_python_blocks_run(page, tmp_path):
 @pytest.mark.printed_output
 @each_page_with("```pycon\n")
 def test_the_sessions_print_what_they_show(page, tmp_path):
-    (tmp_path / page.name).write_text(code_of(page, "pycon"), "utf-8")
-    options = ["-o", "ELLIPSIS", "-o", "NORMALIZE_WHITESPACE"]
-    run_python("-m", "doctest", *options, page.name, folder=tmp_path)
+    guest_import = rf"^>>> (?:from|import) (?:{'|'.join(GUESTS)})\b"
+    without_guests, *_ = re.split(guest_import, code_of(page, "pycon"), flags=re.MULTILINE)
+    run_session(without_guests, tmp_path / page.name)
+
+
+@pytest.mark.guides
+@pytest.mark.skipif(not all(map(find_spec, GUESTS)), reason="needs the dependency group `guides`")
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_a_guide_prints_what_it_shows_to_its_end(page, tmp_path):
+    run_session(code_of(page, "pycon"), tmp_path / page.name)
 
 
 @each_page_with("](")
@@ -71,6 +91,18 @@ def test_the_links_within_the_project_lead_somewhere(page):
         assert not anchor or anchor in anchors_of(target), f"{file}#{anchor}"
 
 
+@each_page_with("`")
+def test_the_files_that_a_page_names_exist(page):
+    paths = re.findall(r"`((?:\.ci|python|scripts|src|tests)/[\w./]*)`", prose_of(page))
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
 def test_the_manual_mentions_every_public_name():
-    manual = "".join(PAGES.values())
+    manual = "".join(text for page, text in PAGES.items() if page.name != "CHANGELOG.md")
     assert [name for name in knnrs.__all__ if not re.search(rf"\b{name}\b", manual)] == []
+
+
+def test_the_page_on_metrics_mentions_each_one():
+    page = PAGES[ROOT / "docs" / "metrics.md"]
+    names = {*knnrs.BruteForce.valid_metrics, *knnrs.BallTree.valid_metrics}
+    assert [name for name in names if not re.search(rf'[`"]{name}[`"]', page)] == []

@@ -25,7 +25,7 @@ release = knnrs.__version__
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
 
 root_doc = "README"
-include_patterns = ["README.md", "docs/**"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**"]
 exclude_patterns = [".*", "target", "fuzz", "docs/site/templates"]
 templates_path = ["templates"]
 
@@ -63,7 +63,7 @@ def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
     """The pages come in the order of the README's table of them, and any others after those."""
     if name != root_doc:
         return
-    listed = re.findall(r"^\|.*?\]\((docs/[^)#]+\.md)\)", source[0], re.MULTILINE)
+    listed = re.findall(r"^\|.*?\]\(([^)#]+\.md)\)", source[0], re.MULTILINE)
     every_page = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))
     pages = dict.fromkeys([*listed, REFERENCE.relative_to(ROOT).as_posix(), *every_page])
     source[0] += "\n".join(["", "```{toctree}", ":hidden:", "", *pages, "```", ""])
