@@ -14,19 +14,19 @@
 //! # Ok::<(), knnrs::Error>(())
 //! ```
 //!
-//! Each line of this map uses only the lines below it.
+//! Each line of this map uses the lines below it. `docs/architecture.md` has a glossary, and
+//! follows one query through them.
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `python` | Converts arguments, releases the GIL, maps errors |
-//! | `format` | Index files |
-//! | `index`, `sparse`, `matrix` | What users search: dense points, sparse points, given distances |
-//! | `answer` | Each kind of query, for anything that can be searched |
-//! | `tree`, `kdtree`, `balltree` | The shared build and traversal, and each tree's bound |
-//! | `scan`, `brute`, `screen` | The scan, and the codes that rule most points out |
-//! | `collect` | What a search keeps: the nearest, those in range, counts, densities |
+//! | `python` | Reads arguments, releases the GIL, maps errors |
+//! | `format`, `cluster` | Index files; DBSCAN, spanning trees and HDBSCAN |
+//! | `index` | Ids, changes, filters and `auto`, over any kind of segment |
+//! | `tree`, `scan` | The build and the walk that both trees share; the scans |
+//! | `bound`, `kdtree`, `balltree` | How a node bounds its points, and each tree's way |
+//! | `query` | The kinds of query, each written once for every kind of index |
 //! | `metric` | Reference distances, and the norms that bound them |
-//! | `points`, `pool`, `simd`, `memory`, `error` | Arrays, threads, vectors, allocation, failure |
+//! | `base`, `tuning` | Errors, memory, arrays, threads and vectors; every threshold |
 
 mod balltree;
 mod base;
