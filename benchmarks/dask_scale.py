@@ -2,7 +2,8 @@
 
 The workers have one thread each, on this machine's loopback interface, and keep the results. The
 client's process also holds the scheduler, and its growth is its peak less its size before any data
-existed. Each time is of one run, and every set-up must give the same bits.
+existed. The queries' time is the best of three runs, and the others are of one. Every set-up must
+give the same bits.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from math import ceil, isqrt
 from typing import Any, NamedTuple
@@ -34,6 +35,7 @@ from .work import Array
 
 K = 10
 WORKERS = 2
+REPEATS = 3
 BYTES_PER_POINT = 24
 BILLION = 10**9
 # Multiplying by a prime that exceeds their number scatters rows without repeating any.
@@ -69,9 +71,14 @@ def uniform(n_points: int, start: int, stop: int) -> Array:
     return np.random.Generator(np.random.PCG64(0).advance(3 * start)).random((stop - start, 3))
 
 
+@cache
+def laser_scan() -> Array:
+    return lidar()
+
+
 def laser(n_points: int, start: int, stop: int) -> Array:
     """Copies of the laser scan side by side, in scattered order. A query is a point, moved 1 cm."""
-    scan = lidar()
+    scan = laser_scan()
     numbers = np.arange(start, stop)
     tiles, places = np.divmod(numbers * LARGE_PRIME % n_points, len(scan))
     across, along = np.divmod(tiles, isqrt(n_points // len(scan)) + 1)
@@ -94,7 +101,12 @@ def checksum(distances: Any, rows: Any) -> int:
     by_column = np.arange(1, 2 * K, 2)
     of_queries = np.einsum("qk,k->q", distances.view(np.int64), by_column)
     of_queries += np.einsum("qk,k->q", rows, by_column)
-    return int((of_queries * np.arange(1, 2 * len(rows), 2)).sum())
+    return int((of_queries * np.arange(1, 2 * len(rows), 2, like=rows)).sum())
+
+
+def both_searches(search: Callable[[Any], Search], queries: Any) -> list[Search]:
+    """That of the queries, and that of the points themselves."""
+    return [min(search(queries) for _ in range(REPEATS)), search(None)]
 
 
 def run_locally(job: Job) -> Run:
@@ -110,7 +122,8 @@ def run_locally(job: Job) -> Run:
         found = model.kneighbors(queries)
         return Search(time.perf_counter() - start, 1, checksum(*found))
 
-    return Run(fit, [len(X)], [search(Q), search(None)], resident_bytes("VmHWM") - before)
+    searches = both_searches(search, Q)
+    return Run(fit, [len(X)], searches, resident_bytes("VmHWM") - before)
 
 
 def count_searches(dask_worker: Any) -> None:
@@ -131,8 +144,13 @@ def searches_so_far(client: Client) -> int:
 
 @contextmanager
 def two_workers() -> Iterator[Client]:
-    options: Any = {"n_workers": WORKERS, "threads_per_worker": 1, "dashboard_address": None}
-    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+    cluster = LocalCluster(
+        n_workers=WORKERS,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )
+    with cluster, Client(cluster) as client:
         client.run(count_searches)
         yield client
 
@@ -154,7 +172,6 @@ def run_on_cluster(job: Job, n_chunks: int, n_shards: int | None) -> Run:
         model = fit_in_shards(X, n_shards)
         fit = time.perf_counter() - start
         del X
-        peaks = []
 
         def search(queries: Any) -> Search:
             earlier = searches_so_far(client)
@@ -162,22 +179,22 @@ def run_on_cluster(job: Job, n_chunks: int, n_shards: int | None) -> Run:
             found = persist(*model.kneighbors(queries))
             wait(found)
             seconds = time.perf_counter() - start
-            peaks.append(resident_bytes("VmHWM"))
             shards_per_query = (searches_so_far(client) - earlier) / len(found[0])
             return Search(seconds, shards_per_query, checksum(*found))
 
-        searches = [search(Q), search(None)]
+        searches = both_searches(search, Q)
         sizes = [summary.n_rows for summary in model._shards.summaries]
-        return Run(fit, sizes, searches, peaks[-1] - before)
+        return Run(fit, sizes, searches, resident_bytes("VmHWM") - before)
 
 
-def compare(job: Job, n_shards: int | None) -> Iterator[Row]:
+def compare(job: Job) -> Iterator[Row]:
     searches = ("Queries", "Shards each", "`X=None`", "Shards each")
     yield "Points", "Shards", "Largest / mean", "Fit", *searches, "Client's growth"
     set_ups: dict[str, Callable[[], Run]] = {
         "Local index, two threads": partial(run_locally, job),
-        "4 chunks": partial(run_on_cluster, job, 4, n_shards),
-        "64 chunks": partial(run_on_cluster, job, 64, n_shards),
+        "4 chunks": partial(run_on_cluster, job, 4, None),
+        "64 chunks": partial(run_on_cluster, job, 64, None),
+        "64 chunks, a shard for each": partial(run_on_cluster, job, 64, 64),
     }
     checksums = set()
     for name, set_up in set_ups.items():
@@ -195,7 +212,7 @@ def compare(job: Job, n_shards: int | None) -> Iterator[Row]:
 
 
 def graphs_for_a_billion() -> Iterator[Row]:
-    """Tasks depend only on the numbers of chunks and shards, so a small fit stands in for the large.
+    """A small fit stands in for the large: its tasks depend only on the chunks and shards.
 
     The search's graph is the real one for a billion queries, and is not run.
     """
@@ -221,7 +238,6 @@ def main() -> None:
     parser.add_argument("what", nargs="?", choices=["uniform", "laser", "graph"], default="uniform")
     parser.add_argument("--points", type=int, default=20_000_000)
     parser.add_argument("--queries", type=int, default=2_000_000)
-    parser.add_argument("--shards", type=int, help="aim for this many, if there are the chunks")
     args = parser.parse_args()
     print(f"On {processor()} with Dask {version('dask')}.\n")
     if args.what == "graph":
@@ -229,7 +245,7 @@ def main() -> None:
         return
     print(f"{args.points:,} points and {args.queries:,} queries, k={K}.\n")
     table = uniform if args.what == "uniform" else laser
-    print_table(compare(Job(table, args.points, args.queries), args.shards))
+    print_table(compare(Job(table, args.points, args.queries)))
 
 
 if __name__ == "__main__":

@@ -39,12 +39,23 @@ from .helpers import (
 )
 
 
+def start_cluster(n_workers, processes=True):
+    """It listens only on free ports of the loopback interface."""
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        processes=processes,
+        host="127.0.0.1",
+        protocol="tcp://",
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )
+
+
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     # With no stealing, where a task runs does not depend on how busy the machine is.
     with dask.config.set({"distributed.scheduler.work-stealing": False}):
-        cluster = LocalCluster(host="127.0.0.1", **options)
+        cluster = start_cluster(2)
     with cluster:
         yield cluster
 
@@ -151,8 +162,7 @@ def test_a_model_opens_on_another_number_of_workers(cluster, tmp_path):
     with Client(cluster):
         ours, local = twins(KNeighborsClassifier, LATTICE, CLASSES, WEIGHTS)
         ours.save(tmp_path)
-    options = {"n_workers": 3, "threads_per_worker": 1, "processes": False}
-    with Client(host="127.0.0.1", dashboard_address=None, **options):
+    with start_cluster(3, processes=False) as larger, Client(larger):
         assert_same(load(tmp_path).predict_proba(QUERIES), local.predict_proba(QUERIES))
 
 

@@ -2,6 +2,7 @@
 
 import dask
 import dask.array as da
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import pytest
@@ -122,6 +123,10 @@ def test_every_shard_measures_as_the_local_index_does(params, dtype):
         (WIDE.astype(np.int8), {"metric": "inner_product"}),
         (WIDE.astype(np.uint8), {}),
         (NOISE.astype(np.float16), {}),
+        (NOISE.astype(ml_dtypes.bfloat16), {}),
+        (BITS[:, :3], {"metric": "manhattan"}),
+        (np.vstack([BITS[:200], WIDE[200:] % 3]), {"metric": "hamming"}),
+        (WIDE, {"metric": "tanimoto"}),
         (LATTICE.astype(np.int8), {"p": 1}),
         (np.where(LATTICE > 2, np.nan, NOISE)[np.argsort(LATTICE[:, 0])], {"metric": "gower"}),
     ],
@@ -262,7 +267,10 @@ def test_later_changes_to_the_arrays_or_the_model_leave_a_result_alone():
     ("X", "y", "sample_weight"),
     [
         (with_value(NOISE, np.nan, 135, 250), CLASSES, WEIGHTS),
+        (np.ma.masked_invalid(with_value(NOISE, np.nan, 135, 250)), CLASSES, WEIGHTS),
+        (with_value(LATTICE.astype(int), 2**62 + 7, 135, 250), CLASSES, WEIGHTS),
         (NOISE, with_value(CLASSES, np.inf, 135, 250), WEIGHTS),
+        (NOISE, np.ma.masked_array(CLASSES, np.isin(range(300), [135, 250])), WEIGHTS),
         (NOISE, CLASSES, with_value(WEIGHTS, -1, 135, 250)),
     ],
 )
@@ -333,7 +341,7 @@ def test_the_estimators_follow_scikit_learns_conventions():
         with pytest.raises(NotFittedError):
             clone(kind().fit(NOISE, CLASSES)).kneighbors(QUERIES)
         assert not has_fit_parameter(kind(), "sample_weight")
-        assert all(f"    {name} : " in kind.__doc__ for name in kind().get_params())
+        assert all(f"\n{name} : " in kind.__doc__ for name in kind().get_params())
     model = NearestNeighbors().fit(pd.DataFrame(NOISE, columns=list("abc")))
     with pytest.raises(ValueError, match="feature names"):
         model.kneighbors(pd.DataFrame(QUERIES, columns=list("cba")))

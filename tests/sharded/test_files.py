@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from dask.delayed import Delayed
 from dask.sizeof import sizeof
+from distributed import Future
 from distributed.protocol import deserialize, serialize
+from sklearn.exceptions import NotFittedError
 
 import knnrs
 from knnrs._io.attachment import pack, unpack
+from knnrs._io.old_pickles import _Held
 from knnrs._knnrs import load_file, save_file
 from knnrs.dask import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors, _files, load
 from knnrs.dask._records import Rows
@@ -64,6 +68,16 @@ def test_a_copy_answers_as_the_local_model(kind, data, params, copy, tmp_path):
     assert_same(copied.kneighbors(), local.kneighbors())
     if hasattr(local, "predict"):
         assert_same(copied.predict(QUERIES), local.predict(QUERIES))
+
+
+def test_a_released_pickle_that_referred_to_a_cluster_opens_unfitted():
+    shard = Delayed("shard", {"shard": Future("shard")})
+    old = {"n_neighbors": 3, "n_features_in_": 3, "_held": [_Held([shard], 300, 300)]}
+    model = NearestNeighbors.__new__(NearestNeighbors)
+    model.__setstate__(old)
+    assert vars(model) == vars(NearestNeighbors(3))
+    with pytest.raises(NotFittedError):
+        model.kneighbors(QUERIES)
 
 
 def test_the_names_of_the_columns_are_saved(tmp_path):
@@ -153,6 +167,10 @@ def test_dask_knows_the_size_of_an_index(kind):
         lambda: knnrs.NearestNeighbors().fit(POINTS),
         lambda: knnrs.NearestNeighbors().fit(scipy.sparse.csr_array(POINTS)),
         lambda: knnrs.KNeighborsRegressor().fit(POINTS, POINTS),
+        lambda: knnrs.KNeighborsClassifier().fit(POINTS, POINTS[:, 0] > 0.5, POINTS[:, 1]),
+        lambda: knnrs.NearestNeighbors(metric="precomputed").fit(np.ones((300, 300))),
+        lambda: knnrs.KNNImputer().fit(POINTS),
+        lambda: knnrs.DBSCAN(0.02).fit(POINTS),
         lambda: knnrs.KernelDensity().fit(POINTS),
         lambda: knnrs.LocalOutlierFactor(2).fit(POINTS),
         lambda: KNeighborsRegressor().fit(chunked(POINTS, 25_000), POINTS),

@@ -82,6 +82,7 @@ def test_rounding_hides_no_neighbour_in_another_region(metric, params, aim_for_s
         (UNIFORM[np.argsort(UNIFORM[:, 1])], {}),
         (np.vstack([UNIFORM, [[1e20, 0, 0]]]), {"metric_params": {"w": [1, 1, 2]}}),
         (CLUSTERS, {}),
+        (np.column_stack([UNIFORM[:, :2] / 2, UNIFORM[:, 2] > 0.7]), {}),
         (UNIFORM - 0.5, {"metric": "cosine"}),
         (UNIFORM @ np.triu(np.ones((3, 3))), {"metric": "mahalanobis"}),
         ((UNIFORM[:, :2] - 0.5) * [180, 360], {"metric": "great_circle"}),
@@ -101,8 +102,8 @@ def test_shards_are_even_and_most_queries_search_only_one(points, params, aim_fo
 
 @pytest.mark.parametrize(
     "points",
-    [HALF_ONE_POINT, np.sort(HALF_ONE_POINT, axis=0), np.zeros((40_000, 3)), UNIFORM.round()],
-    ids=["half", "half, in a run", "all", "eight points"],
+    [HALF_ONE_POINT, np.sort(HALF_ONE_POINT, axis=0), 0 * UNIFORM, UNIFORM[:, :2].round()],
+    ids=["half", "half, in a run", "all", "four points"],
 )
 def test_masses_of_copies_are_split_and_only_their_first_rows_searched(
     points, aim_for_shards, searches
@@ -118,15 +119,23 @@ def test_masses_of_copies_are_split_and_only_their_first_rows_searched(
     assert_same(ours.kneighbors(), local.kneighbors())
 
 
-@pytest.mark.parametrize("k", [1, 23, 24, 25, 26, 150])
-def test_later_copies_are_found_when_k_or_zero_weights_use_up_the_first(k, aim_for_shards):
+@pytest.mark.parametrize("levels", [2, 3, 11])
+def test_rows_that_tie_with_the_cuts_are_split_evenly(levels, aim_for_shards):
+    aim_for_shards(16)
+    points = np.floor(levels * UNIFORM)
+    ours, local = twins(NearestNeighbors, points, layout=in_16_chunks)
+    assert shard_sizes(ours).max() < 2 * shard_sizes(ours).mean()
+    queries = np.round(2 * levels * UNIFORM[:300]) / 2
+    assert_same(ours.kneighbors(queries), local.kneighbors(queries))
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(400) >= 100], ids=["equal", "some zero"])
+def test_later_copies_are_found_when_k_or_zero_weights_use_up_the_first(weights, aim_for_shards):
     aim_for_shards(16)
     points = HALF_ONE_POINT[:400]
-    for weights in [None, np.arange(400) >= 100]:
-        ours, local = twins(
-            KNeighborsRegressor, points, UNIFORM[:400], weights, layout=in_16_chunks
-        )
-        assert ours._shards.partition.masses
+    ours, local = twins(KNeighborsRegressor, points, UNIFORM[:400], weights, layout=in_16_chunks)
+    assert ours._shards.partition.masses
+    for k in [1, 23, 24, 25, 26, 150]:
         assert_same(ours.kneighbors(None, k), local.kneighbors(None, k))
 
 

@@ -43,6 +43,12 @@ class _Held(NamedTuple):
     n_rows: int
     n_eligible: int
 
+    @property
+    def shard(self) -> SimpleNamespace | None:
+        """None if it was on a cluster, since the pickle then holds only a reference."""
+        value = self.copies[0].dask[self.copies[0].key]
+        return value if isinstance(value, SimpleNamespace) else None
+
 
 def _call_pairwise(metric: Any, x: NDArray[Any], y: NDArray[Any]) -> float:
     """The function that stood for a ``DistanceMetric`` object."""
@@ -126,6 +132,9 @@ def upgrade(attributes: dict[str, Any]) -> dict[str, Any] | None:
     if hasattr(old, "_mass"):
         return {"index": old.index_, "state": {**state, "bandwidth": old.bandwidth_}}
     if hasattr(old, "_held"):
+        if any(held.shard is None for held in old._held):
+            _forget_fit(attributes)  # No cluster keeps its data through an upgrade of knnrs.
+            return None
         return {"index": None, "state": {**state, **_dask_state(old)}}
     state["search"] = _search_state(old._search)
     if hasattr(old, "_sample_weight"):
@@ -139,25 +148,28 @@ def upgrade(attributes: dict[str, Any]) -> dict[str, Any] | None:
     return {"index": old._search.index, "state": state}
 
 
+def _forget_fit(attributes: dict[str, Any]) -> None:
+    for name in list(attributes):
+        if name.endswith("_") or name in ("_classes", "_target_shape"):
+            del attributes[name]
+
+
 def _dask_state(old: Any) -> dict[str, Any]:
     return {
         "n_features": old.n_features_in_,
         "metric": old.effective_metric_,
         "metric_params": old.effective_metric_params_,
         "partition": None,
-        "shards": list(map(_shard_state, old._held)),
+        "shards": [_shard_state(held.shard) for held in old._held],
         "classes": getattr(old, "_classes", None),
         "target_shape": getattr(old, "_target_shape", None),
     }
 
 
-def _shard_state(held: _Held) -> dict[str, Any]:
-    shard = held.copies[0].dask[held.copies[0].key]
-    if not isinstance(shard, SimpleNamespace):
-        raise ValueError("this model's index was on a cluster of knnrs 0.1.0; call fit again")
+def _shard_state(shard: Any) -> dict[str, Any]:
     return {
         "index": shard.search.index,
-        "rows": range(shard.first_row, shard.first_row + held.n_rows),
+        "rows": range(shard.first_row, shard.first_row + len(shard.search.index)),
         "targets": shard.targets,
         "weights": shard.weights,
     }

@@ -1,7 +1,5 @@
 """Dask arrays as chunks of whole rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any

@@ -4,8 +4,6 @@ Any of them may hold a neighbour, so every chunk of queries meets every shard, a
 follows. A scan loses nothing by that, since its work is in proportion to its rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain

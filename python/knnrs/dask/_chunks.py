@@ -1,16 +1,12 @@
 """Passes over the chunks of arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from .._rows import counting_from
 from ._arrays import block_key, cut_like, ranges_of
 from ._steps import Step, allowing_large_graphs, attempt, gather
-
-_Result = TypeVar("_Result")
 
 
 class Chunks:
@@ -28,7 +24,7 @@ class Chunks:
             for chunk in range(len(sizes))
         ]
 
-    def gather(self, function: Callable[..., _Result]) -> list[_Result]:
+    def gather[Result](self, function: Callable[..., Result]) -> list[Result]:
         """``function(*blocks)`` of each chunk, which should be small."""
         return gather(self.attempts("study", partial(_without_rows, function)))
 
@@ -41,7 +37,7 @@ class Chunks:
         return Step.of(title, tasks, self._inputs)
 
     @allowing_large_graphs()
-    def fold(self, function: Callable[..., _Result]) -> _Result:
+    def fold[Result](self, function: Callable[..., Result]) -> Result:
         """Pass a state, at first None, through ``function(state, *blocks)`` for chunk after chunk.
 
         Sums that are taken in order of row round as they do on one machine.
@@ -50,15 +46,15 @@ class Chunks:
         state = None
         for rows, blocks in zip(self._ranges, self._blocks, strict=True):
             state = step.append(partial(at_rows, rows, function), state, *blocks)
-        result: _Result = step.as_delayed()[-1].compute()
+        result: Result = step.as_delayed()[-1].compute()
         return result
 
 
-def at_rows(rows: range, function: Callable[..., _Result], *arguments: Any) -> _Result:
+def at_rows[Result](rows: range, function: Callable[..., Result], *arguments: Any) -> Result:
     """Call a function on a chunk, and report a bad row by its number in the whole array."""
     with counting_from(rows.start):
         return function(*arguments)
 
 
-def _without_rows(function: Callable[..., _Result], rows: range, *blocks: Any) -> _Result:
+def _without_rows[Result](function: Callable[..., Result], rows: range, *blocks: Any) -> Result:
     return function(*blocks)

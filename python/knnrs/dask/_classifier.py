@@ -1,10 +1,8 @@
 """Classification over Dask arrays."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -19,7 +17,7 @@ from .._votes.classes import encode, join_labels
 from .._votes.growing import Growing
 from .._votes.labels import ClassWeight, Labels, per_output, weigh_classes
 from .._votes.layout import Votes
-from .._votes.targets import as_sample_weight
+from .._votes.targets import as_array, as_sample_weight
 from .._votes.weighting import Weights
 from ._chunks import Chunks
 from ._estimator import public
@@ -27,7 +25,7 @@ from ._fitting import Encode
 from ._supervised import Supervised
 
 # The sorted classes of each output.
-_Classes: TypeAlias = list[NDArray[Any]]
+type _Classes = list[NDArray[Any]]
 
 
 @public
@@ -193,7 +191,8 @@ class KNeighborsClassifier(ClassifierMixin, Supervised):
 
 
 def _labels_in(y: NDArray[Any], sample_weight: Any = None) -> Labels:
-    flat = y.ravel() if y.shape[1:] == (1,) else y
+    labels = as_array(y, "y")  # Refuses a masked label.
+    flat = labels.ravel() if labels.shape[1:] == (1,) else labels
     return Labels.of(flat, as_sample_weight(sample_weight, len(y)))
 
 

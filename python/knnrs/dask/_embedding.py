@@ -1,7 +1,5 @@
 """The coordinates in which a plain norm bounds a metric, so that boxes can rule points out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

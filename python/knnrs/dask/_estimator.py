@@ -1,10 +1,8 @@
 """What the Dask estimators share: their input, the search for the k nearest, files and pickles."""
 
-from __future__ import annotations
-
 from operator import attrgetter
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -26,8 +24,6 @@ from ._results import LazyAnswers, Limits, Request, as_limits
 from ._shard_set import ShardSet
 from ._statistics import complete_params
 
-_Class = TypeVar("_Class", bound=type)
-
 # Queries that come unchunked are cut into chunks of about this many numbers: enough work to
 # hide the cost of a task, and enough tasks to share. A large k makes them smaller still.
 _NUMBERS_PER_CHUNK = 2**17
@@ -35,7 +31,7 @@ _FEWEST_ROWS_PER_CHUNK = 1024
 _MOST_NEIGHBORS_PER_CHUNK = 2**21
 
 
-def public(kind: _Class) -> _Class:
+def public[Class: type](kind: Class) -> Class:
     """Make pickles and `help` name a class by the place that users import it from."""
     kind.__module__ = "knnrs.dask"
     return kind

@@ -4,8 +4,6 @@ Each save writes its shards to a new subfolder, and only then replaces the one s
 it. Until that moment, the folder holds the earlier model.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -190,6 +188,6 @@ def _current_subfolder(root: _Folder) -> _Folder | None:
         _, attachment = root.read(_MANIFEST)
         with refusing_nonsense():
             name: str = _read_manifest(attachment)["subfolder"]
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
     return root / name

@@ -4,13 +4,11 @@ Where a tree suits the data, a sample gives a partition of space, and the rows a
 shard for each region. Otherwise each chunk becomes a shard where it lies.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
-from typing import Any, TypeAlias
+from typing import Any
 
 import dask.array as da
 import dask.config
@@ -35,7 +33,7 @@ from ._shuffle import Parcels, shuffle, singly
 from ._steps import Step, count_threads, keep
 
 # From a chunk of y and of sample_weight to the targets and row weights that a shard holds.
-Encode: TypeAlias = Callable[..., tuple[NDArray[Any] | None, Floats | None]]
+type Encode = Callable[..., tuple[NDArray[Any] | None, Floats | None]]
 
 # Each border between shards costs second searches, so there are only enough to share out the work.
 _SHARDS_PER_THREAD = 2

@@ -1,7 +1,5 @@
 """Neighbour searches over Dask arrays, with no target."""
 
-from __future__ import annotations
-
 from operator import attrgetter
 from typing import Any, Self
 

@@ -1,7 +1,8 @@
 """Dividing space into regions with equal numbers of rows, from a sample.
 
 The regions are the leaves of a kd-tree. A node is a range of leaves, cut on one axis into its two
-`halves`. Rows that tie with a cut are split by their number, so that any data divides evenly.
+`halves`. Rows that tie with a cut are split by their other coordinates, which keeps copies
+together, and then by their number, so that any data divides evenly.
 
 A point with so many copies that they would fill several shards is a *mass*. Its copies get shards
 of their own, after the leaves. In the tree they would spread over every region, and each query
@@ -9,8 +10,6 @@ near that point would have to search them all.
 
 The partition decides how fast a search is, and never what it finds.
 """
-
-from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._io.require import require, require_array
-from .._rows import Floats, Ints
+from .._rows import Flags, Floats, Ints
 from ._embedding import Embedding
 from ._records import Rows
 
@@ -29,8 +28,11 @@ from ._records import Rows
 # shards is at least two thirds full.
 _FEWEST_SHARDS_OF_A_MASS = 2
 
-# The width of an axis is measured between these quantiles, so that outliers do not choose it.
-_BULK = (0.05, 0.95)
+# The share of a shard that the first copies of a mass take up in the tree.
+_EARLY_COPIES = 1 / 16
+
+# The share of a node's rows, on each side of a cut, whose spread chooses the axis.
+_NEAR_A_CUT = 0.1
 
 
 class Mass(NamedTuple):
@@ -45,15 +47,15 @@ class Mass(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Cut i lies between leaves i and i + 1.
+    """Cut i lies between leaves i and i + 1, at row ``rows[i]``, whose coordinates are ``cuts[i]``.
 
-    A row is before it if (its embedded coordinate on ``axes[i]``, its number) is less than
-    ``(values[i], rows[i])``.
+    Rows are compared by their embedded coordinate on ``axes[i]``, then by each of their coordinates
+    in turn, and then by their number.
     """
 
     embedding: Embedding
     axes: Ints
-    values: Floats
+    cuts: Floats
     rows: Ints
     masses: list[Mass]
 
@@ -65,8 +67,10 @@ class Partition:
         masses, in_tree = _find_masses(sample, rows_per_shard)
         n_cuts = ceil(n_shards * len(in_tree) / len(coordinates)) - 1
         axes = np.zeros(n_cuts, np.intp)
-        partition = cls(embedding, axes, np.zeros(n_cuts), np.zeros_like(axes), masses)
-        partition._place_cuts(partition.leaves, coordinates[in_tree], sample.numbers[in_tree])
+        cuts = np.zeros((n_cuts, coordinates.shape[1]))
+        partition = cls(embedding, axes, cuts, np.zeros_like(axes), masses)
+        order = in_tree[np.lexsort(coordinates[in_tree].T[::-1])]
+        partition._place_cuts(partition.leaves, coordinates[order], sample.numbers[order])
         return partition
 
     @classmethod
@@ -76,17 +80,17 @@ class Partition:
         shape = (len(state["axes"]),)
         axes = require_array(state["axes"], "i", shape, "axes")
         require(np.isin(axes, np.arange(n_axes)).all(), "axes that the points have")
-        values = require_array(state["values"], "f", shape, "cuts")
+        cuts = require_array(state["cuts"], "f", (*shape, n_axes), "cuts")
         rows = require_array(state["rows"], "i", shape, "rows")
         masses = [Mass(*mass) for mass in state["masses"]]
         for point, first_rows in masses:
             require_array(point, "f", (n_features,), "a point")
             require_array(first_rows, "i", (len(first_rows),), "rows")
-        return cls(embedding, axes, values, rows, masses)
+        return cls(embedding, axes, cuts, rows, masses)
 
     def state(self) -> dict[str, Any]:
         masses = list(map(tuple, self.masses))
-        return {"axes": self.axes, "values": self.values, "rows": self.rows, "masses": masses}
+        return {"axes": self.axes, "cuts": self.cuts, "rows": self.rows, "masses": masses}
 
     @property
     def leaves(self) -> range:
@@ -132,26 +136,35 @@ class Partition:
             return
         left, right = halves(node)
         cut = left[-1]
-        values = coordinates[:, self.axes[cut]][places]
-        is_left = values < self.values[cut]
-        ties = np.flatnonzero(values == self.values[cut])
-        is_left[ties] = numbers[places[ties]] < self.rows[cut]
+        axis = self.axes[cut]
+        values = coordinates[:, axis][places]
+        is_left = values < self.cuts[cut, axis]
+        ties = np.flatnonzero(values == self.cuts[cut, axis])
+        is_left[ties] = self._wins_tie(cut, coordinates[places[ties]], numbers[places[ties]])
         yield from self._descend(left, coordinates, numbers, places.compress(is_left))
         yield from self._descend(right, coordinates, numbers, places.compress(~is_left))
 
+    def _wins_tie(self, cut: int, coordinates: Floats, numbers: NDArray[Any]) -> Flags:
+        is_before: Flags = numbers < self.rows[cut]
+        # An earlier axis overrules a later one.
+        for column, value in zip(coordinates.T[::-1], self.cuts[cut, ::-1], strict=True):
+            is_before = np.where(column == value, is_before, column < value)
+        return is_before
+
     def _place_cuts(self, node: range, coordinates: Floats, numbers: NDArray[Any]) -> None:
+        """The rows come in the order that settles ties."""
         if len(node) == 1:
             return
         left, right = halves(node)
         cut = left[-1]
-        axis = _widest_axis(coordinates)
-        order = np.lexsort((numbers, coordinates[:, axis]))
+        axis = _best_axis(coordinates, len(left) / len(node))
+        order = np.argsort(coordinates[:, axis], kind="stable")
         before, after = np.split(order, [len(order) * len(left) // len(node)])
         self.axes[cut] = axis
-        self.values[cut] = coordinates[after[0], axis]
+        self.cuts[cut] = coordinates[after[0]]
         self.rows[cut] = numbers[after[0]]
-        self._place_cuts(left, coordinates[before], numbers[before])
-        self._place_cuts(right, coordinates[after], numbers[after])
+        for child, places in ((left, np.sort(before)), (right, np.sort(after))):
+            self._place_cuts(child, coordinates[places], numbers[places])
 
 
 def halves(node: range) -> tuple[range, range]:
@@ -160,8 +173,10 @@ def halves(node: range) -> tuple[range, range]:
     return node[:middle], node[middle:]
 
 
-def _widest_axis(coordinates: Floats) -> int:
-    low, high = np.quantile(coordinates, _BULK, axis=0)
+def _best_axis(coordinates: Floats, share_before: float) -> int:
+    """The one on which the rows lie thinnest around the cut, so that few queries reach over it."""
+    band = [share_before - _NEAR_A_CUT, share_before + _NEAR_A_CUT]
+    low, high = np.quantile(coordinates, band, axis=0)
     return int(np.lexsort((np.ptp(coordinates, axis=0), high - low))[-1])
 
 
@@ -170,9 +185,10 @@ def _find_masses(sample: Rows, rows_per_shard: float) -> tuple[list[Mass], Ints]
     points = sample.points.astype(np.float64)
     distinct, counts = np.unique(points, axis=0, return_counts=True)
     in_tree = np.ones(len(points), bool)
+    n_early = ceil(_EARLY_COPIES * rows_per_shard)
     masses = []
     for point in distinct[counts > _FEWEST_SHARDS_OF_A_MASS * rows_per_shard]:
-        later_copies = np.flatnonzero((points == point).all(axis=1))[1:]
+        later_copies = np.flatnonzero((points == point).all(axis=1))[n_early:]
         in_tree[later_copies] = False
         parts = np.array_split(later_copies, ceil(len(later_copies) / rows_per_shard))
         first_rows = sample.numbers[[part[0] for part in parts]]

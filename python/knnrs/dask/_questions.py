@@ -1,11 +1,9 @@
 """The kinds of search: what each asks of one shard, and how the shards' answers combine."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +17,6 @@ from ._records import Queries, Records
 from ._regions import Regions
 from ._shards import Shard
 
-_Answer = TypeVar("_Answer", bound=Records)
-
 # The sizes of tasks are planned in neighbours for each query. A radius is taken to hold this many,
 # and a query whose neighbours are only counted takes about the memory of this many.
 _TYPICAL_MATCHES = 32
@@ -28,7 +24,7 @@ _WORTH_OF_A_COUNT = 4
 
 
 @dataclass(frozen=True)
-class Question(ABC, Generic[_Answer]):
+class Question[Answer: Records](ABC):
     """An answer's `numbers` are those of the queries that it is for."""
 
     n_jobs: int
@@ -43,17 +39,17 @@ class Question(ABC, Generic[_Answer]):
         """How many eligible rows a shard must have for its answer to give a limit."""
         return 0
 
-    def ask(self, shard: Shard, queries: Queries, are_own: bool = False) -> _Answer:
+    def ask(self, shard: Shard, queries: Queries, are_own: bool = False) -> Answer:
         """With `are_own`, the queries are consecutive ids of the shard. None finds itself."""
         index = shard.index._view(self.n_jobs)
         with renumbering(queries.numbers.__getitem__):
             return self._ask(index, shard, queries, are_own)
 
     @abstractmethod
-    def combine(self, block: range, answers: Sequence[_Answer]) -> _Answer:
+    def combine(self, block: range, answers: Sequence[Answer]) -> Answer:
         """One answer to a block of queries, from those of different shards to any of them."""
 
-    def present(self, chunk: range, answer: _Answer) -> Any:
+    def present(self, chunk: range, answer: Answer) -> Any:
         """The part of a combined answer that is for a chunk of the queries."""
         return answer.among(chunk)
 
@@ -62,16 +58,16 @@ class Question(ABC, Generic[_Answer]):
         wanted: Flags = regions.n_eligible > 0
         return wanted
 
-    def limits_after(self, queries: Queries, answer: _Answer) -> Floats:
+    def limits_after(self, queries: Queries, answer: Answer) -> Floats:
         """The greatest distance at which another shard could add to this answer."""
         return _limits(queries)
 
-    def unsettled(self, answer: _Answer, places: Ints, first_row: int) -> Ints:
+    def unsettled(self, answer: Answer, places: Ints, first_row: int) -> Ints:
         """Those of these queries to whose answer a row from `first_row` on could still add."""
         return places
 
     @abstractmethod
-    def _ask(self, index: Index, shard: Shard, queries: Queries, are_own: bool) -> _Answer:
+    def _ask(self, index: Index, shard: Shard, queries: Queries, are_own: bool) -> Answer:
         pass
 
 

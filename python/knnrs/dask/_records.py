@@ -1,7 +1,5 @@
 """The numbered rows that travel between tasks."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

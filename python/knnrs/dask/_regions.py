@@ -4,8 +4,6 @@ A shard is ruled out only by the box around the points that it really holds, as 
 explains. The partition's tree serves to rule out many boxes at once.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -34,9 +32,9 @@ class Regions:
 
     def homes(self, queries: NDArray[np.generic], k: int) -> list[Ints]:
         """For each shard, the places of the queries that should search it first."""
-        values = self.partition.values.copy()
-        self._avoid_thin_shards(self.partition.leaves, k, values)
-        return replace(self.partition, values=values).split_queries(queries)
+        cuts = self.partition.cuts.copy()
+        self._avoid_thin_shards(self.partition.leaves, k, cuts)
+        return replace(self.partition, cuts=cuts).split_queries(queries)
 
     def can_hold_nearest(self, k: int) -> Flags:
         """Which shards could hold one of the k nearest rows of some query.
@@ -81,7 +79,7 @@ class Regions:
             kept = slice(None) if meets.all() else np.flatnonzero(meets)
             yield from self._descend(child, wanted, places[kept], centres[kept], reaches[kept])
 
-    def _avoid_thin_shards(self, node: range, k: int, values: Floats) -> None:
+    def _avoid_thin_shards(self, node: range, k: int, cuts: Floats) -> None:
         """Move the cuts so that no query starts in a shard with fewer than k eligible rows.
 
         It would learn no limit there, and have to search every other shard.
@@ -92,6 +90,6 @@ class Regions:
         left_serves = self.n_eligible[left].max() >= k
         right_serves = self.n_eligible[right].max() >= k
         if left_serves != right_serves:
-            values[left[-1]] = np.inf if left_serves else -np.inf
-        self._avoid_thin_shards(left, k, values)
-        self._avoid_thin_shards(right, k, values)
+            cuts[left[-1]] = np.inf if left_serves else -np.inf
+        self._avoid_thin_shards(left, k, cuts)
+        self._avoid_thin_shards(right, k, cuts)

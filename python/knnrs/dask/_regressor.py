@@ -1,7 +1,5 @@
 """Regression over Dask arrays."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,11 +1,9 @@
 """What goes into a search, and the lazy arrays that come out of it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -20,7 +18,7 @@ from ._records import Queries
 from ._steps import Key, Step
 
 # The greatest distance of a neighbour: none, one for all, or an array with one for each query.
-Limits: TypeAlias = float | NDArray[Any] | da.Array | None
+type Limits = float | NDArray[Any] | da.Array | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,6 @@ A *block* is some consecutive chunks of the queries, and a *batch* has about a b
 Batches are shuffled apart, which bounds the size of a task however many queries there are.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial

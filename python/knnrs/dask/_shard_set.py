@@ -1,9 +1,8 @@
 """What the client holds of a fitted model: references to its shards, and a summary of each."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
+from sys import getsizeof
 from typing import Any
 from uuid import uuid4
 
@@ -72,12 +71,18 @@ class ShardSet:
         """Each shard as plain data if it is in this process, and otherwise a reference to it."""
         pickled: list[dict[str, Any]] = []
         for copies, summary in zip(self.copies, self.summaries, strict=True):
-            if futures_of(copies):
+            shard = _if_in_this_process(copies[0])
+            if shard is None:
                 pickled.append({"copies": copies, "summary": summary._asdict()})
             else:
-                shard = get_sync(dict(copies[0].dask), copies[0].key)
                 pickled.append({"index": shard.index, **shard.state()})
         return pickled
+
+    @property
+    def nbytes(self) -> int:
+        """The memory of the shards in this process. Dask counts those on workers by themselves."""
+        shards = [_if_in_this_process(copies[0]) for copies in self.copies]
+        return sum(getsizeof(shard) for shard in shards if shard is not None)
 
     def require_alive(self) -> None:
         """Dask's own complaint would come later, and name only a missing key."""
@@ -90,3 +95,10 @@ class ShardSet:
         if self.regions is None:
             return search_every_shard(request, self.copies, self.summaries, rows_per_chunk)
         return search_by_region(request, [copies[0] for copies in self.copies], self.regions)
+
+
+def _if_in_this_process(kept: Delayed) -> Shard | None:
+    if futures_of(kept):
+        return None
+    shard: Shard = get_sync(dict(kept.dask), kept.key)
+    return shard

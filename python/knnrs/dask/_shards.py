@@ -1,7 +1,5 @@
 """A shard: an index of some of the training rows, which stays on a worker."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -5,8 +5,6 @@ from rows to columns delivers them. On a cluster, Dask does that from worker to 
 tasks for each sender and receiver, and starts again if a worker dies.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

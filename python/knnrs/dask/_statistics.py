@@ -1,7 +1,5 @@
 """The parameters that a metric takes from the data, taken from all of it."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

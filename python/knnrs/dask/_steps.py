@@ -1,11 +1,9 @@
 """Task graphs, a layer at a time, and results that stay on the workers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import dask.array as da
@@ -16,13 +14,11 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 from distributed import get_client, wait
 
-_Result = TypeVar("_Result")
-
 # A function and its arguments, among which a key stands for the result of its task.
-Task: TypeAlias = tuple[Any, ...]
-Key: TypeAlias = tuple[Any, ...]
+type Task = tuple[Any, ...]
+type Key = tuple[Any, ...]
 # The sizes of the chunks along each axis of an array.
-Chunking: TypeAlias = tuple[tuple[int, ...], ...]
+type Chunking = tuple[tuple[int, ...], ...]
 
 # The errors that bad input or a bad file causes.
 _REFUSALS = (ValueError, OSError)
@@ -102,9 +98,9 @@ def gather(attempts: Step) -> list[Any]:
 
 
 @allowing_large_graphs()
-def keep(
-    attempts: Step, summarize: Callable[[Any], _Result]
-) -> tuple[list[Delayed], list[_Result]]:
+def keep[Result](
+    attempts: Step, summarize: Callable[[Any], Result]
+) -> tuple[list[Delayed], list[Result]]:
     """Leave the results on the workers, and `gather` a summary of each."""
     kept = list(persist(*attempts.as_delayed()))
     describe = partial(_unless_refused, summarize)
@@ -145,7 +141,7 @@ def _threads_by_worker() -> dict[str, int]:
     return threads
 
 
-def _copy(value: _Result) -> _Result:
+def _copy[Result](value: Result) -> Result:
     return value
 
 

@@ -1,7 +1,5 @@
 """What the Dask classifier and regressor share: each shard holds its own rows' targets."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
