@@ -141,6 +141,30 @@ def estimators():
     }
 
 
+def more_estimators():
+    X = line()[: N // 2]
+    y = np.arange(len(X)) % 3
+    model = knnrs.KNeighborsRegressor(2).fit(X, y)
+    density = knnrs.KernelDensity(kernel="tophat").fit(X)
+    distances = np.abs(X[:4000] - X[:4000].T)
+    precomputed = knnrs.NearestNeighbors(metric="precomputed").fit(distances)
+    gaps = np.column_stack([X, np.where(X % 999 == 0, np.nan, X)])
+    return {
+        "partial_fit": lambda: copy.copy(model).partial_fit(X, y),
+        "explain": partial(model.explain, X),
+        "file": partial(through_a_file, model),
+        "pickle": lambda: pickle.loads(pickle.dumps(model)),
+        "precomputed": partial(precomputed.kneighbors, distances, 2000),
+        "densities": partial(density.score_samples, X),
+        "transformer": partial(knnrs.RadiusNeighborsTransformer().fit_transform, X),
+        "tuning": partial(knnrs.KNeighborsClassifierCV([1, 2]).fit, X, y),
+        "outliers": partial(knnrs.LocalOutlierFactor(2).fit, X),
+        "imputer": partial(knnrs.KNNImputer(n_neighbors=1).fit_transform, gaps),
+        "DBSCAN": partial(knnrs.DBSCAN(1, min_samples=2).fit, X),
+        "HDBSCAN": partial(knnrs.HDBSCAN(min_samples=2).fit, X),
+    }
+
+
 def exit_code_under_cap(call, room):
     import resource
 
@@ -175,7 +199,9 @@ def sweep(group):
 
 
 @linux_only
-@pytest.mark.parametrize("group", ["builds", "tree", "scan", "scipy_trees", "estimators"])
+@pytest.mark.parametrize(
+    "group", ["builds", "tree", "scan", "scipy_trees", "estimators", "more_estimators"]
+)
 def test_a_call_ends_in_an_answer_or_a_memory_error(group):
     # glibc then keeps no freed memory and no arenas, which would be room beyond the cap.
     exact = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "65536"}
