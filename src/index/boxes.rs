@@ -5,7 +5,7 @@
 use super::kinds::TreeSearch;
 use super::{Algorithm, Batch, Index, Request};
 use crate::base::error::ensure;
-use crate::base::points::Points;
+use crate::base::points::{Points, Scalar, any_type};
 use crate::base::pool::Run;
 use crate::metric::Scale;
 use crate::query::{self, Collector, Listing, Neighbourhoods, PerQuery, Searcher};
@@ -69,8 +69,8 @@ fn check_corners(corners: Points, argument: &'static str, dim: usize) -> Result<
         "{argument} has {} columns, but the dimension of the index is {dim}",
         corners.dim
     );
-    let first_nan = crate::base::points::any_type!(corners.values, values => {
-        values.iter().position(|&value| f64::from(value).is_nan())
+    let first_nan = any_type!(corners.values, values => {
+        values.iter().position(|&value| value.widened().is_nan())
     });
     let Some(at) = first_nan else { return Ok(()) };
     Err(Error::BadRow {

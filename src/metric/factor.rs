@@ -56,7 +56,7 @@ impl Factor {
     /// rounding error. That is infinite if the image may be out of range.
     #[inline(always)]
     pub fn embed<S: Simd>(&self, simd: S, point: &[f64], dim: usize, image: &mut [f64]) -> f64 {
-        for (part, image) in image.chunks_exact_mut(LANES).enumerate() {
+        for (part, image) in image.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
             self.image(simd, point, None, part).store_slice(image);
         }
         // An image is a sum of d products, here and again in the reference.

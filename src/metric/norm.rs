@@ -76,7 +76,7 @@ impl Norm {
     #[inline(always)]
     pub fn between<S: Simd>(self, simd: S, x: &[f64], y: &[f64]) -> f64 {
         let mut sums = F64s::splat(simd, 0.0);
-        for (x, y) in x.chunks_exact(LANES).zip(y.chunks_exact(LANES)) {
+        for (x, y) in x.as_chunks::<LANES>().0.iter().zip(y.as_chunks::<LANES>().0) {
             sums =
                 self.join(sums, self.term(F64s::from_slice(simd, x) - F64s::from_slice(simd, y)));
         }

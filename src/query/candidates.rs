@@ -274,7 +274,7 @@ impl Candidates {
             let share = (k + spare / 2 - under_low) as f64 / (within_high - under_low) as f64;
             let guess = low + (high - low) * share.max(SMALLEST_GUESS);
             let mut within = 0;
-            for keys in keys.chunks_exact(LANES) {
+            for keys in keys.as_chunks::<LANES>().0 {
                 within += bits(F64s::from_slice(simd, keys).simd_le(guess)).count_ones() as usize;
             }
             if within >= k {
@@ -300,7 +300,7 @@ impl Candidates {
 fn range_within<S: Simd>(simd: S, keys: &[f64], low: f64, high: f64) -> (f64, f64) {
     let mut smallest = F64s::splat(simd, high);
     let mut largest = F64s::splat(simd, low);
-    for keys in keys.chunks_exact(LANES) {
+    for keys in keys.as_chunks::<LANES>().0 {
         let keys = F64s::from_slice(simd, keys);
         smallest = (keys.simd_ge(low) & keys.simd_lt(smallest)).select(keys, smallest);
         largest = (keys.simd_le(high) & keys.simd_gt(largest)).select(keys, largest);

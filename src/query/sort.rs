@@ -51,8 +51,8 @@ impl Sorter {
         if self.distances.len() < padded {
             self.grow(padded)?;
         }
-        let keys = list.padded_keys()[..len.next_multiple_of(LANES)].chunks_exact(LANES);
-        for (keys, distances) in keys.zip(self.distances.chunks_exact_mut(LANES)) {
+        let keys = list.padded_keys()[..len.next_multiple_of(LANES)].as_chunks::<LANES>().0;
+        for (keys, distances) in keys.iter().zip(self.distances.as_chunks_mut::<LANES>().0) {
             scale.distances(F64s::from_slice(simd, keys)).store_slice(distances);
         }
 

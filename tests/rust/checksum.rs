@@ -11,8 +11,8 @@ use zerocopy::IntoBytes;
 use crate::bytes_of;
 use crate::cases::metric_kinds;
 
-const ANSWERS: u32 = 0;
-const FILES: u32 = 0;
+const ANSWERS: u32 = 2343398833;
+const FILES: u32 = 4223465134;
 
 const POINTS: usize = 400;
 const QUERIES: usize = 20;

@@ -255,7 +255,7 @@ mod tests {
     fn check_widening<T: Scalar>(values: &[T]) {
         let same = |a: f64, b: f64| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan();
         for level in Level::available() {
-            for part in values.chunks_exact(F32_LANES) {
+            for part in values.as_chunks::<F32_LANES>().0 {
                 let floats = dispatch!(level, simd => T::load_f32(simd, part).to_array());
                 for (at, &value) in part.iter().enumerate() {
                     let loaded = dispatch!(level, simd => T::load_padded(simd, &part[at..])[0]);

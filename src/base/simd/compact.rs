@@ -3,7 +3,9 @@
 //! AVX-512 has an instruction for it. AVX2 permutes each register by a table, and stores the
 //! second where the first one's lanes end. That is much quicker than joining them in registers.
 
-use super::{F64s, LANES, Simd, SimdBase, compress, mask, u32x8};
+use super::{F64s, LANES, Simd, SimdBase, u32x8};
+#[cfg(target_arch = "x86_64")]
+use super::{compress, mask};
 
 /// Writes the `chosen` lanes to the start of `room`. The rest of its first [`LANES`] is spoilt.
 #[inline(always)]
@@ -83,7 +85,7 @@ mod avx2 {
     #[inline(always)]
     pub fn store_keys(cpu: Avx2, keys: [f64; 8], chosen: u8, room: &mut [f64]) {
         let mut end = 0;
-        for (half, chosen) in keys.chunks_exact(4).zip([chosen & 15, chosen >> 4]) {
+        for (half, chosen) in keys.as_chunks::<4>().0.iter().zip([chosen & 15, chosen >> 4]) {
             let words = f64x4::from_slice(cpu, half).bitcast();
             let front: f64x4<Avx2> = permute(cpu, words, OF_KEYS[chosen as usize]).bitcast();
             front.store_slice(&mut room[end..][..4]);

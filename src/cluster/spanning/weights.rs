@@ -4,6 +4,7 @@ use super::Reachability;
 use super::cores::core_distances;
 use super::edge::Link;
 use crate::Result;
+use crate::base::error::ensure;
 use crate::base::memory;
 use crate::base::pool::Run;
 use crate::cluster::graph::Graph;
@@ -28,6 +29,8 @@ impl EdgeWeights {
         let fewest = (min_samples + SPARE_NEIGHBOURS).min(graph.len());
         let lists = if fewest <= LONGEST_LIST { graph.nearest(fewest, run)? } else { None };
         let lists = lists.unwrap_or(Neighbours { ids: Vec::new(), distances: Vec::new() });
+        // A list is short only if the file of the index was forged.
+        ensure!(lists.ids.iter().all(|&id| (id as usize) < graph.len()), "the index is damaged");
         let listed = lists.ids.len() / graph.len();
         let cores = if min_samples == 1 {
             Vec::new()

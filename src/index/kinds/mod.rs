@@ -92,6 +92,7 @@ impl SegmentKind {
 }
 
 /// The points of one segment.
+#[expect(clippy::large_enum_variant, reason = "an index has few, each behind a pointer")]
 pub enum Structure {
     Tree(TreeSegment),
     Scan(ScanSegment),

@@ -138,7 +138,7 @@ impl StoredRows<'_> {
                 Some(measured) => measured,
                 None => {
                     let batch = Batch::of(rows, first_lanes(rows.len()), expects_near);
-                    self.to_batch(simd, &query.point, batch, point, run)
+                    self.batch_distances(simd, &query.point, batch, point, run)
                 }
             };
             expects_near = 2 * bits(measured.simd_lt(0.5)).count_ones() as usize > LANES;
@@ -157,11 +157,11 @@ impl StoredRows<'_> {
         point: &mut Padded,
         run: &Run,
     ) -> F64s<S> {
-        self.to_batch(simd, query, Batch::of(rows, wanted, true), point, run)
+        self.batch_distances(simd, query, Batch::of(rows, wanted, true), point, run)
     }
 
     #[inline(always)]
-    fn to_batch<S: Simd>(
+    fn batch_distances<S: Simd>(
         &self,
         simd: S,
         query: &Padded,

@@ -194,7 +194,7 @@ fn ones_by_slot(slices: &[u8], len: usize, dim: usize, run: &Run) -> Result<Vec<
             for (block, ones) in ones.chunks_mut(BLOCK).enumerate() {
                 let first = task * step + block * BLOCK;
                 Block::new(&slices[first / 8 * dim..], ones.len()).count(simd, &columns, 0, &mut counters);
-                for (byte, ones) in ones.chunks_exact_mut(LANES).enumerate() {
+                for (byte, ones) in ones.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
                     counters.of_byte(simd, byte).store_slice(ones);
                 }
             }

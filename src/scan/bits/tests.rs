@@ -192,7 +192,8 @@ fn work(values: &[u8], metric: &Metric) -> [usize; 2] {
 #[test]
 fn the_thresholds_rule_out_almost_every_point() {
     let mut rng = TestRng::deterministic_rng(RngAlgorithm::XorShift);
-    let values: Vec<u8> = (0..ROWS * DIM).map(|_| u8::from(rng.next_u32() % 3 == 0)).collect();
+    let values: Vec<u8> =
+        (0..ROWS * DIM).map(|_| u8::from(rng.next_u32().is_multiple_of(3))).collect();
     for metric in bit_metrics(DIM) {
         let [offers, reached] = work(&values, &metric);
         assert!(offers.max(reached) < ROWS / 50, "{}: {offers} and {reached}", metric.name());

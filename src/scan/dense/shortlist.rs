@@ -44,6 +44,7 @@ pub struct Shortlist {
 }
 
 /// The k smallest upper bounds so far.
+#[expect(clippy::large_enum_variant, reason = "a box would cost each hit a load")]
 enum SmallestUppers {
     /// The query wants all points within its limit, or keys do not rank points as the metric does.
     Unused,

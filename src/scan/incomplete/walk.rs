@@ -80,7 +80,7 @@ impl<'a> Walk<'a> {
             coded[at].set(&tree.coder, &codes)?;
             query.follow_limit(self.segment);
             let keys = &mut top_keys[at * width..][..width];
-            for (group, keys) in keys.chunks_exact_mut(FAN_OUT).enumerate() {
+            for (group, keys) in keys.as_chunks_mut::<FAN_OUT>().0.iter_mut().enumerate() {
                 coded[at].to_boxes(simd, tree.group(top, group)).store_slice(keys);
             }
             keys[nodes..].fill(f32::NAN);

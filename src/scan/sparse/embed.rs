@@ -184,7 +184,7 @@ fn extent_of<S: Simd>(simd: S, term: Term, row: &Row) -> Extent {
     let mut sizes = F64s::splat(simd, 0.0);
     let mut largest = F64s::splat(simd, 0.0);
     let mut is_whole = true;
-    for values in row.values.chunks_exact(LANES) {
+    for values in row.values.as_chunks::<LANES>().0 {
         let magnitudes = F64s::from_slice(simd, values).abs();
         sizes += if term == Term::Product { magnitudes * magnitudes } else { magnitudes };
         largest = largest.max(magnitudes);

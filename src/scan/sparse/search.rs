@@ -196,7 +196,7 @@ impl<'a> Worker<'a> {
         if passed == 0 {
             return;
         }
-        for (half, overlaps) in overlaps.as_slice().chunks_exact(LANES).enumerate() {
+        for (half, overlaps) in overlaps.as_slice().as_chunks::<LANES>().0.iter().enumerate() {
             let first = strip * STRIP + half * LANES;
             let present = first_lanes(scan.rows.len().saturating_sub(first));
             let passed = (passed >> (half * LANES)) as u8 & present;

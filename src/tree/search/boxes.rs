@@ -93,10 +93,10 @@ impl BoxSearch<'_> {
             }
             points_read += node.own_slots().len();
             self.offer(simd, tree, node.own_slots(), collector);
-            if points_read * self.lower.len() > WALKED_COORDINATES_PER_CHECK {
-                if self.forest.should_stop(std::mem::take(&mut points_read), self.run) {
-                    break;
-                }
+            if points_read * self.lower.len() > WALKED_COORDINATES_PER_CHECK
+                && self.forest.should_stop(std::mem::take(&mut points_read), self.run)
+            {
+                break;
             }
         }
     }

@@ -282,7 +282,8 @@ fn weight_of<S: Simd>(simd: S, slots: u32, weights: Option<&[f64]>) -> f64 {
     let Some(weights) = weights else { return slots.count_ones().into() };
     let zero = F64s::splat(simd, 0.0);
     let mut sums = zero;
-    for (weights, chosen) in weights[..BLOCK].chunks_exact(LANES).zip(slots.to_le_bytes()) {
+    for (weights, chosen) in weights[..BLOCK].as_chunks::<LANES>().0.iter().zip(slots.to_le_bytes())
+    {
         sums += mask(simd, chosen).select(F64s::from_slice(simd, weights), zero);
     }
     sum_in_pairs(sums)

@@ -60,18 +60,16 @@ impl Screen {
         tree.read(tree.len() / 2, &mut origin);
         let mut rounded = memory::zeroed::<f32>(exact.len())?;
         let stride = tree.rows.len();
-        let step = SLOTS_PER_MARKING_TASK;
-        let columns = rounded.chunks_mut(stride).zip(exact.chunks(stride)).zip(&origin);
-        let tasks = columns.flat_map(|((rounded, exact), &origin)| {
-            rounded.chunks_mut(step).zip(exact.chunks(step)).map(move |part| (part, origin))
-        });
-        let tasks = memory::collect(tree.dim * stride.div_ceil(step), tasks)?;
-        run.for_each(tasks.into_iter(), |((rounded, exact), origin)| {
-            dispatch!(run.level, _simd => for (rounded, exact) in rounded.iter_mut().zip(exact) {
-                *rounded = round(exact - origin);
-            });
-            Ok(())
-        })?;
+        let columns = rounded.chunks_mut(stride).zip(exact.chunks(stride));
+        for ((rounded, exact), &origin) in columns.zip(&origin) {
+            let step = SLOTS_PER_MARKING_TASK;
+            run.for_each(rounded.chunks_mut(step).zip(exact.chunks(step)), |(rounded, exact)| {
+                dispatch!(run.level, _simd => for (rounded, exact) in rounded.iter_mut().zip(exact) {
+                    *rounded = round(exact - origin);
+                });
+                Ok(())
+            })?;
+        }
         Ok(Some(Self { columns: rounded, origin }))
     }
 }

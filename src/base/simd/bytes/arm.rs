@@ -1,7 +1,7 @@
 //! The instruction for bytes on ARM.
 #![expect(unsafe_code)]
 
-use std::arch::aarch64::int32x4_t;
+use std::arch::aarch64::vdotq_s32;
 
 use fearless_simd::{Neon, i32x4};
 
@@ -27,26 +27,9 @@ fn with_sdot(cpu: Neon, operation: Operation, operands: Operands) {
         operation,
         operands,
         |sums: i32x4<Neon>, unsigned, signed| {
-            sdot(sums.into(), (unsigned ^ SIGN_BITS).into(), signed.into()).simd_into(cpu)
+            vdotq_s32(sums.into(), (unsigned ^ SIGN_BITS).into(), signed.into()).simd_into(cpu)
         },
         |a, b| larger_bytes::<Neon>(a, b),
         |totals, sums| totals + sums,
     );
-}
-
-/// The intrinsic is not stable in the oldest Rust that builds this crate.
-#[inline]
-#[target_feature(enable = "neon,dotprod")]
-fn sdot(mut sums: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t {
-    // SAFETY: the instruction touches nothing but these registers.
-    unsafe {
-        std::arch::asm!(
-            "sdot {sums:v}.4s, {a:v}.16b, {b:v}.16b",
-            sums = inout(vreg) sums,
-            a = in(vreg) a,
-            b = in(vreg) b,
-            options(pure, nomem, nostack, preserves_flags),
-        );
-    }
-    sums
 }
