@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
@@ -127,6 +128,75 @@ def test_weights_and_further_categories(frame, categorical):
         params = {"w": weights, "categorical": categorical}
         model = NearestNeighbors(metric="gower", metric_params=params).fit(frame(TRAIN))
         assert_allclose(all_distances(model, frame(ASKED)), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        in_pandas,
+        in_polars,
+        lambda columns: in_pandas(columns).astype({"name": object}),
+        lambda columns: in_pandas(columns).convert_dtypes(dtype_backend="pyarrow"),
+    ],
+)
+def test_a_long_table_gets_the_bits_of_a_short_one(frame):
+    def repeated(columns, times):
+        return frame({name: values * times for name, values in columns.items()})
+
+    model = NearestNeighbors(metric="gower").fit(frame(TRAIN))
+    expected = all_distances(model, frame(ASKED))
+    assert_allclose(expected, EXPECTED, rtol=1e-12)
+    assert_array_equal(all_distances(model, repeated(ASKED, 450))[-12:], expected)
+    model.fit(repeated(TRAIN, 90))
+    assert_array_equal(all_distances(model, frame(ASKED))[:, -60:], expected)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_long_columns_of_odd_texts(frame):
+    texts = ["", " ", "a\0b", "a\0c", "nan", "\N{SNOWMAN}", None]
+    model = NearestNeighbors(metric="gower").fit(frame({"text": texts * 800}))
+    found = all_distances(model, frame({"text": texts[:6]}))[:, :7]
+    assert_array_equal(found, np.column_stack([1 - np.eye(6), [np.inf] * 6]))
+
+
+@pytest.mark.parametrize("other", [pl.Float32, pl.Int8, pl.UInt64, pl.Int128])
+def test_numbers_of_one_type_do_not_round_those_of_another(other):
+    columns = {"large": [2**30, 2**30 + 1, 2**30 + 4], "other": pl.Series([1, 1, None]).cast(other)}
+    table = pl.DataFrame(columns, schema_overrides={"large": pl.Int32})
+    model = NearestNeighbors(metric="gower").fit(table)
+    assert all_distances(model, table[:1]).tolist() == [[0, 0.125, 1]]
+
+
+def test_an_integer_that_would_be_rounded_is_refused_beside_a_gap():
+    table = pd.DataFrame({"id": pd.array([2**60 + 1, None], "Int64")})
+    with pytest.raises(ValueError, match=r"column 'id'.*float64 cannot hold"):
+        NearestNeighbors(metric="gower").fit(table)
+
+
+def test_a_column_that_was_blank_in_training_may_hold_anything(tmp_path):
+    table = pd.DataFrame({"x": [0.0, 2.0], "notes": np.nan})
+    NearestNeighbors(metric="gower").fit(table).save(tmp_path / "model")
+    model = knnrs.load(tmp_path / "model")
+    assert all_distances(model, table.assign(notes="late")).tolist() == [[0, 1], [1, 0]]
+
+
+def test_a_column_counts_once_more_rows_have_filled_it():
+    table = pd.DataFrame({"tree": pd.Series([None], dtype="string")})
+    model = KNeighborsClassifier(1, metric="gower").fit(table, [0])
+    trees = pd.DataFrame({"tree": ["ash", "elm"] * 5})
+    assert model.partial_fit(trees, [1, 2] * 5).predict(trees).tolist() == [1, 2] * 5
+
+
+def test_a_record_array_is_a_table():
+    rows = np.array([(1.0, "ash"), (3.0, "elm")], [("x", float), ("tree", "U3")])
+    model = NearestNeighbors(metric="gower").fit(rows)
+    assert all_distances(model, rows).tolist() == [[0, 1], [1, 0]]
+
+
+def test_what_is_no_table_is_refused_by_its_type():
+    model = NearestNeighbors(metric="gower").fit(in_pandas(TRAIN))
+    with pytest.raises(TypeError, match="not a dict"):
+        model.kneighbors(ASKED)
 
 
 def test_rows_of_objects():

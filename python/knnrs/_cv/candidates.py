@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .._parameters import Rule
 from .._rows import Floats
 
-Candidate: TypeAlias = dict[str, Any]
+type Candidate = dict[str, Any]
 
 # The parameters that may be lists, in the order of ``GridSearchCV``, which is alphabetical.
 TUNABLE = ("bandwidth", "metric", "n_neighbors", "p", "weights")

@@ -1,7 +1,5 @@
 """The classifier and the regressor that tune themselves."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any

@@ -1,7 +1,5 @@
 """The model of one fold, which searches once and then answers for any k and weighting."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

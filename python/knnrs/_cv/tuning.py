@@ -1,10 +1,8 @@
 """Scoring every candidate: a search for each metric and fold serves every k and weighting."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -38,7 +36,7 @@ from .candidates import (
 )
 from .folds import Fold, HeldOutMixin, Split, is_frame, rows_of
 
-Scoring: TypeAlias = str | Callable[..., float] | None
+type Scoring = str | Callable[..., float] | None
 
 # What each of the values in a list may be.
 _CANDIDATE_RULES: Mapping[str, Rule] = {

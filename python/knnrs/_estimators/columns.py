@@ -38,7 +38,9 @@ def read_points(model: Estimator, X: Any) -> Any:
     if metric == "gower" and is_table(X):
         cells = Cells(X)
         _check_shape(cells.shape, fewest_rows=1)
-        model._table, points = Table.learn(cells, model.metric_params or {}, model.n_jobs)
+        model._table, points = Table.learn(
+            cells, model.metric_params or {}, model._setting("n_jobs")
+        )
     else:
         points = _as_matrix(model, _sparse_if_it_is(model, X), metric)
         _check_shape(points.shape, fewest_rows=1)
@@ -55,8 +57,8 @@ def read_queries(model: Estimator, X: Any, are_new_rows: bool = False) -> Any:
         _check_names(model, X, None if cells.frame is None else cells.names)
         _check_width(model, cells.shape)
         if not are_new_rows:
-            return model._table.encode(cells, model.n_jobs)
-        model._table, points = model._table.extended(cells, model.n_jobs)
+            return model._table.encode(cells, model._setting("n_jobs"))
+        model._table, points = model._table.extended(cells, model._setting("n_jobs"))
         return points
 
     if (plain := _if_plain(model, X)) is not None:

@@ -1,11 +1,11 @@
 """The kinds of column. Each turns its values into float64, with NaN for a missing one, and back."""
 
-from __future__ import annotations
-
 import datetime
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -16,13 +16,14 @@ from .._input._groups import numpy_time
 from .._input._numbers import to_numbers
 from .._io.require import require
 from .._rows import Floats, Ints, require_each
-from .._votes.distinct import in_order_seen
 from .._votes.targets import EXACT_INTEGERS
-from .reading import Column, is_date, is_duration, is_missing, is_number
+from .reading import Column, is_date, is_duration, is_missing, is_number, is_plain
 
 _NANOSECONDS_IN_A_SECOND = 10**9
+_MIDNIGHT = datetime.datetime.min
 # The code of a category that the training rows lack. It equals none of theirs.
 _UNSEEN = -1.0
+_NUMBER_TYPES = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})
 
 
 class Kind(ABC):
@@ -55,20 +56,20 @@ class Numbers(Kind):
 
     def encode(self, column: Column) -> Floats:
         if column.dtype.is_temporal():  # NumPy might take them for counts.
-            require_missing(column, "numbers")
-            return np.full(len(column.data), np.nan)
+            _require_kind(column, "numbers", is_missing)
+            return np.full(len(column), np.nan)
         try:
             numbers = to_numbers(column.to_numpy(), column.source)
         except (TypeError, ValueError) as error:
             if not hasattr(error, "row"):
-                require_missing(column, "numbers", is_number)
+                _require_kind(column, "numbers", is_number)
             raise
         require_each(~np.isinf(numbers), f"{column.source} contains infinity")
         return numbers.astype(np.float64, copy=False)
 
     def encode_one(self, value: Any) -> float | None:
-        if isinstance(value, float | int | np.floating | np.integer) and not is_duration(value):
-            return None if abs(float(value)) >= EXACT_INTEGERS else float(value)
+        if type(value) in _NUMBER_TYPES:
+            return None if abs(number := float(value)) >= EXACT_INTEGERS else number
         return np.nan if value is None else None
 
     def decode(self, numbers: Floats) -> NDArray[Any]:
@@ -87,18 +88,24 @@ class Times(Kind):
     dtype: np.dtype[Any]
     origin: int  # In seconds.
     is_aware: bool  # Whether the dates have a time zone. They are compared in UTC.
+    is_clock: bool  # Whether the durations stand for times of day.
 
     @classmethod
     def of(cls, column: Column) -> Self:
         times, is_aware = _read_times(column)
         seconds = _whole_seconds(times[~np.isnat(times)]).view(np.int64)
-        return cls(times.dtype, int(seconds.min()) if len(seconds) else 0, is_aware)
+        origin = int(seconds.min()) if len(seconds) else 0
+        is_clock = column.dtype == nw.Time or (
+            column.dtype == nw.Object
+            and any(isinstance(value, datetime.time) for value in column.to_list())
+        )
+        return cls(times.dtype, origin, is_aware, is_clock)
 
     def encode(self, column: Column) -> Floats:
         dates = self.dtype.kind == "M"
         if column.dtype not in ((nw.Date, nw.Datetime) if dates else (nw.Duration,)):
             wanted = "dates" if dates else "durations"
-            require_missing(column, wanted, is_date if dates else is_duration)
+            _require_kind(column, wanted, is_date if dates else is_duration)
         times, is_aware = _read_times(column)
         absent = np.isnat(times)
         if is_aware != self.is_aware and not absent.all():
@@ -115,11 +122,15 @@ class Times(Kind):
         step = np.ones((), f"m8[{unit}]") / np.timedelta64(1, "ns")
         origin = np.array(self.origin, f"{self.dtype.kind}8[s]").astype(self.dtype)
         times: NDArray[Any] = origin + (numbers / step).round().astype(np.int64).view(f"m8[{unit}]")
+        if self.is_clock:
+            return np.array(
+                [(_MIDNIGHT + since).time() for since in times.astype("m8[us]").tolist()]
+            )
         return times
 
     def state(self) -> dict[str, Any]:
-        dtype = self.dtype.name
-        return {"kind": "times", "dtype": dtype, "origin": self.origin, "is_aware": self.is_aware}
+        flags = {"is_aware": self.is_aware, "is_clock": self.is_clock}
+        return {"kind": "times", "dtype": self.dtype.name, "origin": self.origin, **flags}
 
 
 @dataclass(frozen=True)
@@ -140,10 +151,10 @@ class Categories(Kind):
         """The form in which `values` would list this one."""
         if isinstance(value, np.generic) and not (is_date(value) or is_duration(value)):
             value = value.item()
-        return str(value) if self.by_text and not _is_plain(value) else value
+        return str(value) if self.by_text and not is_plain(value) else value
 
     def encode(self, column: Column) -> Floats:
-        return self._encode(column, *_distinct(column))
+        return self._encode(column, *self._keys_of(column))
 
     def encode_one(self, value: Any) -> float | None:
         if type(value) in (str, bool):
@@ -155,16 +166,15 @@ class Categories(Kind):
         return self._codes.get(self.key(value)) if is_small else None
 
     def extended(self, column: Column) -> tuple[Kind, Floats]:
-        distinct, places = _distinct(column)
+        keys, places = self._keys_of(column)
         kind = self
         if not self.is_ordered:
-            self._require_comparable(column, distinct)
-            keys = dict.fromkeys(self.key(value) for value in distinct if not is_missing(value))
-            new = [key for key in keys if key not in self._codes]
+            self._require_comparable(column, keys)
+            new = [key for key in dict.fromkeys(keys) if key not in self._codes]
             with suppress(TypeError):  # A split vote then goes to the smallest, as among classes.
                 new = sorted(new)
             kind = replace(self, values=self.values + new)
-        return kind, kind._encode(column, distinct, places)
+        return kind, kind._encode(column, keys, places)
 
     def decode(self, numbers: Floats) -> NDArray[Any]:
         return np.fromiter(self.values, object, len(self.values)).take(numbers.astype(np.intp))
@@ -173,23 +183,27 @@ class Categories(Kind):
         flags = {"is_ordered": self.is_ordered, "by_text": self.by_text}
         return {"kind": "categories", "values": self.values, **flags}
 
-    def _encode(self, column: Column, distinct: list[Any], places: Ints) -> Floats:
-        codes = np.array(
-            [np.nan if is_missing(v) else self._codes.get(self.key(v), _UNSEEN) for v in distinct]
-        )
+    def _keys_of(self, column: Column) -> tuple[list[Any], Ints]:
+        """The `key` of each distinct value, and each row's place among them."""
+        values, places = column.distinct()
+        return [value if type(value) is str else self.key(value) for value in values], places
+
+    def _encode(self, column: Column, keys: list[Any], places: Ints) -> Floats:
+        # The place of a missing value, -1, takes the last code.
+        codes = np.array([self._codes.get(key, _UNSEEN) for key in keys] + [np.nan])
         if (codes == _UNSEEN).any():
-            self._require_comparable(column, distinct)
+            self._require_comparable(column, keys)
             if self.is_ordered:
                 complaint = f"{column.source} has a value that is not among its ordered categories"
                 require_each(codes.take(places) != _UNSEEN, complaint, f"They are {self.values}.")
         return codes.take(places)
 
-    def _require_comparable(self, column: Column, distinct: list[Any]) -> None:
+    def _require_comparable(self, column: Column, keys: list[Any]) -> None:
         """Text against numbers would make every value unseen, without a word."""
-        ours = {isinstance(value, str) for value in self.values}
-        theirs = {isinstance(self.key(value), str) for value in distinct if not is_missing(value)}
-        if ours and theirs and not ours & theirs:
-            held = "text" if True in ours else "no text"
+        theirs = {isinstance(key, str) for key in keys}
+        can_match = any(isinstance(value, str) in theirs for value in self.values)
+        if self.values and keys and not can_match:
+            held = "no text" if True in theirs else "text"
             raise ValueError(
                 f"{column.source} held {held} in fit, so none of its values could match now; "
                 "give it the type that it had"
@@ -213,7 +227,7 @@ def kind_of(column: Column, is_categorical: bool) -> Kind:
     if dtype not in (nw.Object, nw.Unknown):
         return Categories([])
 
-    present = [value for value in _distinct(column)[0] if not is_missing(value)]
+    present = column.distinct()[0]
     if present and (all(map(is_date, present)) or all(map(is_duration, present))):
         return Times.of(column)
     are_flags = all(isinstance(value, bool | np.bool_) for value in present)
@@ -229,36 +243,17 @@ def kind_from_state(state: dict[str, Any]) -> Kind:
     if state["kind"] == "times":
         dtype = np.dtype(str(state["dtype"]))
         require(dtype.kind in "mM", "a type of date or duration")
-        return Times(dtype, int(np.int64(state["origin"])), bool(state["is_aware"]))
+        origin = int(np.int64(state["origin"]))
+        return Times(dtype, origin, bool(state["is_aware"]), bool(state["is_clock"]))
     require(state["kind"] == "categories", "a known kind of column")
     return Categories(list(state["values"]), bool(state["is_ordered"]), bool(state["by_text"]))
 
 
-def require_missing(column: Column, held: str, is_right: Any = is_missing) -> None:
+def _require_kind(column: Column, held: str, is_right: Callable[[Any], bool]) -> None:
     """Refuse a column of another type than in `fit`, unless its other values are all missing."""
     fits = [is_missing(value) or is_right(value) for value in column.to_list()]
     complaint = f"{column.source} held {held} in fit, but has another kind of value"
     require_each(np.array(fits, bool), complaint, "Give it the type that it had.")
-
-
-def _distinct(column: Column) -> tuple[list[Any], Ints]:
-    """The different values, and the place of each row's among them."""
-    try:
-        distinct, places = in_order_seen(column.to_list())
-    except TypeError as error:
-        raise TypeError(
-            f"{column.source} has a value of an {error}. Each in the argument must be a string, "
-            "a number, a date or another single value."
-        ) from None
-    if column.dtype in (nw.Enum, nw.Categorical) and not all(map(_is_plain, distinct)):
-        # Beside a missing value, pandas gives (0, 5] as (0.0, 5.0], whose text is another.
-        own = {value: value for value in column.data.cat.get_categories().to_list()}
-        distinct = [own.get(value, value) for value in distinct]
-    return distinct, places
-
-
-def _is_plain(value: Any) -> bool:
-    return value is None or type(value) in (str, bool, int, float)
 
 
 def _read_times(column: Column) -> tuple[NDArray[Any], bool]:
@@ -268,19 +263,17 @@ def _read_times(column: Column) -> tuple[NDArray[Any], bool]:
         times = column.to_numpy()
         if times.dtype.kind in "mM":
             return times, getattr(dtype, "time_zone", None) is not None
-    values = column.to_list()
-    present = np.array([not is_missing(value) for value in values], bool)
-    found = [value for value, is_present in zip(values, present, strict=True) if is_present]
+    present = column.has_values()
+    found = list(compress(column.to_list(), present))
     known = np.array(list(map(_one_time, found)) or np.empty(0, "M8[s]"))
-    times = np.full(len(values), "NaT", known.dtype)
+    times = np.full(len(column), "NaT", known.dtype)
     times[present] = known
     return times, any(getattr(value, "tzinfo", None) is not None for value in found)
 
 
 def _one_time(value: Any) -> Any:
     if isinstance(value, datetime.time):
-        midnight = datetime.datetime.min
-        value = datetime.datetime.combine(midnight, value, tzinfo=None) - midnight
+        value = datetime.datetime.combine(_MIDNIGHT, value, tzinfo=None) - _MIDNIGHT
     return value if isinstance(value, np.generic) else numpy_time(value)
 
 

@@ -1,7 +1,5 @@
 """What an estimator learns of its training frame: the name and the kind of each column."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -9,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._blocks import run_each
 from .._io.require import require
 from .._rows import Floats
-from .kinds import Categories, Kind, kind_from_state, kind_of
+from .kinds import Categories, Kind, Numbers, kind_from_state, kind_of
 from .reading import Cells
 
-# Beyond this many rows, looking at each value in Python is slower, however many columns there are.
-_MOST_ROWS_TO_READ_SINGLY = 32
+# Beyond this many rows, it is quicker to read a frame by column.
+_MOST_ROWS_TO_READ_SINGLY = 6
 
 
 class Table(NamedTuple):
@@ -23,37 +22,49 @@ class Table(NamedTuple):
 
     names: list[Hashable]
     kinds: list[Kind]
+    # The places of the columns in which no training row has a value.
+    blanks: list[int]
 
     @classmethod
-    def learn(cls, cells: Cells, params: Mapping[str, Any]) -> tuple[Table, Floats]:
+    def learn(
+        cls, cells: Cells, params: Mapping[str, Any], n_jobs: int | None
+    ) -> tuple[Table, Floats]:
         """The table of some training rows, given the ``metric_params``, and their numbers."""
         categorical = _categorical_places(cells.names, params)
         places = range(len(cells.names))
         kinds = [kind_of(cells.column(place), place in categorical) for place in places]
-        return cls(cells.names, kinds).extended(cells)
+        return cls(cells.names, kinds, list(places)).extended(cells, n_jobs)
 
-    def extended(self, cells: Cells) -> tuple[Table, Floats]:
+    def extended(self, cells: Cells, n_jobs: int | None) -> tuple[Table, Floats]:
         """The table that also knows the categories of more training rows, and their numbers."""
         self._require_same_order(cells)
-        pairs = [kind.extended(cells.column(place)) for place, kind in enumerate(self.kinds)]
-        kinds, columns = zip(*pairs, strict=True)
-        return Table(self.names, list(kinds)), np.column_stack(columns)
+        kinds = list(self.kinds)
+        numbers, pending = self._encode_plain_numbers(cells)
 
-    def encode(self, cells: Cells) -> Floats:
+        def learn_column(place: int) -> None:
+            kinds[place], numbers[:, place] = kinds[place].extended(cells.column(place))
+
+        run_each(learn_column, pending, n_jobs if cells.is_long else 1)
+        is_blank = np.isnan(numbers).all(axis=0)
+        blanks = [place for place in self.blanks if is_blank[place]]
+        return Table(self.names, kinds, blanks), numbers
+
+    def encode(self, cells: Cells, n_jobs: int | None) -> Floats:
         """The numbers of some queries."""
         self._require_same_order(cells)
-        numbers = np.empty(cells.shape)
-        pending = set(range(len(self.kinds)))
-        # Taking a row out of a frame costs about as much as taking a column, however long.
-        if cells.shape[0] <= min(cells.shape[1], _MOST_ROWS_TO_READ_SINGLY):
-            pending.clear()
-            for row in range(cells.shape[0]):
-                pairs = zip(self.kinds, cells.row(row), strict=True)
-                found = [kind.encode_one(value) for kind, value in pairs]
-                pending.update(place for place, number in enumerate(found) if number is None)
-                numbers[row] = found
-        for place in sorted(pending):
-            numbers[:, place] = self.kinds[place].encode(cells.column(place))
+        if cells.shape[0] <= _MOST_ROWS_TO_READ_SINGLY:
+            numbers, pending = self._encode_by_row(cells)
+        else:
+            numbers, pending = self._encode_plain_numbers(cells)
+
+        def encode_column(place: int) -> None:
+            column = cells.column(place)
+            if place in self.blanks:  # Its kind was a guess, and no distance reads its values.
+                numbers[:, place] = np.where(column.has_values(), 0, np.nan)
+            else:
+                numbers[:, place] = self.kinds[place].encode(column)
+
+        run_each(encode_column, pending, n_jobs if cells.is_long else 1)
         return numbers
 
     def decode(self, numbers: NDArray[Any]) -> NDArray[np.object_]:
@@ -82,14 +93,36 @@ class Table(NamedTuple):
         return resolved
 
     def state(self) -> dict[str, Any]:
-        return {"names": self.names, "kinds": [kind.state() for kind in self.kinds]}
+        kinds = [kind.state() for kind in self.kinds]
+        return {"names": self.names, "kinds": kinds, "blanks": self.blanks}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], n_columns: int) -> Table:
         """The inverse of `state`, for a file's contents, which may be nonsense."""
-        table = cls(list(state["names"]), list(map(kind_from_state, state["kinds"])))
+        kinds = list(map(kind_from_state, state["kinds"]))
+        table = cls(list(state["names"]), kinds, list(map(int, state["blanks"])))
         require(len(table.names) == len(table.kinds) == n_columns, "a kind for each column")
         return table
+
+    def _encode_by_row(self, cells: Cells) -> tuple[Floats, list[int]]:
+        """The numbers of a few rows, and the columns that still need a closer look."""
+        numbers = np.empty(cells.shape)
+        pending: set[int] = set()
+        for row in range(cells.shape[0]):
+            pairs = zip(self.kinds, cells.row(row), strict=True)
+            found = [kind.encode_one(value) for kind, value in pairs]
+            pending.update(place for place, number in enumerate(found) if number is None)
+            numbers[row] = found
+        return numbers, sorted(pending)
+
+    def _encode_plain_numbers(self, cells: Cells) -> tuple[Floats, list[int]]:
+        """A matrix with the columns of plain numbers in place, and the columns that it lacks."""
+        places = [place for place, kind in enumerate(self.kinds) if isinstance(kind, Numbers)]
+        plain = cells.plain_numbers(places)
+        numbers = np.empty(cells.shape, order="F")
+        for place, values in plain.items():
+            numbers[:, place] = values
+        return numbers, [place for place in range(len(self.kinds)) if place not in plain]
 
     def _require_same_order(self, cells: Cells) -> None:
         """scikit-learn checks the names only if they are text, but a file may have no header."""

@@ -1,16 +1,14 @@
 """A copy of a table with its gaps filled in."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from .._rows import Flags, Floats
+from .._rows import Flags, Floats, Ints
 from .kinds import Categories, Kind, Numbers, Times
-from .reading import Cells
+from .reading import Cells, Column
 from .table import Table
 
 
@@ -35,7 +33,7 @@ def fill_table(
         return np.column_stack([objects[:, kept], *flags.values()])
 
     columns = [
-        _filled(cells.column(place).data, table.kinds[place], gaps[:, place], numbers)
+        _filled(cells.column(place), table.kinds[place], gaps[:, place], numbers)
         for place, numbers in fills.items()
         if len(numbers)
     ]
@@ -44,45 +42,64 @@ def fill_table(
     return cells.frame.clone().with_columns(*columns).drop(dropped).to_native()
 
 
-def _filled(series: Any, kind: Kind, gaps: Flags, numbers: Floats) -> Any:
-    """The series keeps its type, unless that cannot hold the new values."""
-    values = kind.decode(numbers)
+def _filled(column: Column, kind: Kind, gaps: Flags, numbers: Floats) -> Any:
+    """The column as a series. It keeps its type, unless that cannot hold the new values."""
     places = np.flatnonzero(gaps)
-    dtype = series.dtype
     if isinstance(kind, Categories):
-        return _filled_with_categories(series, kind, places, values.tolist())
+        return _filled_with_categories(column, kind, places, kind.decode(numbers).tolist())
     if isinstance(kind, Times):
-        new = _beside(series, series.name, values)
-        if kind.is_aware:
-            zone = getattr(dtype, "time_zone", None) or "UTC"
-            new = new.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
-    else:
-        new = _beside(series, series.name, numbers)
-    if gaps.all() and not (dtype.is_temporal() if isinstance(kind, Times) else dtype.is_numeric()):
-        return new  # With no value to go by, the library guessed another type.
-    if isinstance(kind, Numbers) and dtype.is_integer() and not kind.is_integer:
+        return _filled_with_times(column, kind, places, kind.decode(numbers))
+    assert isinstance(kind, Numbers)
+    return _filled_with_numbers(column, kind, places, numbers)
+
+
+def _filled_with_numbers(column: Column, kind: Numbers, places: Ints, numbers: Floats) -> Any:
+    series = column.data
+    dtype = column.dtype
+    if dtype.is_integer() and not kind.is_integer:
         return series.cast(nw.Float64).scatter(places, numbers)
-    if dtype in (nw.Object, nw.Time):
-        return series.scatter(places, values.tolist())
-    return series.scatter(places, new.cast(dtype).to_list())
+    if dtype.is_numeric():
+        return series.scatter(places, _beside(series, column.name, numbers).cast(dtype))
+    if dtype == nw.Object and len(places) < len(column):
+        return series.scatter(places, kind.decode(numbers).tolist())
+    if dtype == nw.Unknown or len(places) == len(column):
+        return _rebuilt(column, places, numbers.tolist())
+    return series  # Only a column that was blank in `fit` can hold text or dates here.
 
 
-def _filled_with_categories(series: Any, kind: Categories, places: Any, keys: list[Any]) -> Any:
-    is_listed = series.dtype in (nw.Categorical, nw.Enum)
-    if is_listed:
-        own = {kind.key(value): value for value in series.cat.get_categories().to_list()}
-        if own.keys() >= set(keys):
-            return series.scatter(places, [own[key] for key in keys])
-    elif len(places) < len(series):
-        return series.scatter(places, keys)
+def _filled_with_times(column: Column, kind: Times, places: Ints, times: NDArray[Any]) -> Any:
+    series = column.data
+    dtype = column.dtype
+    if kind.is_clock:
+        return _rebuilt(column, places, times.tolist())
+    new = _beside(series, column.name, times)
+    if kind.is_aware:
+        zone = getattr(dtype, "time_zone", None) or "UTC"
+        new = new.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    if dtype.is_temporal():
+        return series.scatter(places, new.cast(dtype).to_list())
+    if len(places) == len(column):
+        return new  # With no value to go by, the library guessed another type.
+    return series.scatter(places, times.tolist())
 
-    values = series.to_list()
-    for place, key in zip(places, keys, strict=True):
-        values[place] = key
-    new = _beside(series, series.name, values)
-    if is_listed:
-        new = new.cast(nw.Enum(kind.values) if kind.is_ordered else nw.Categorical)
-    return new
+
+def _filled_with_categories(column: Column, kind: Categories, places: Ints, keys: list[Any]) -> Any:
+    if column.dtype not in (nw.Categorical, nw.Enum):
+        has_type = len(places) < len(column)
+        return column.data.scatter(places, keys) if has_type else _rebuilt(column, places, keys)
+    own = {kind.key(value): value for value in column.categories()}
+    if own.keys() >= set(keys):
+        return column.data.scatter(places, [own[key] for key in keys])
+    dtype = nw.Enum(kind.values) if kind.is_ordered else nw.Categorical
+    return _rebuilt(column, places, keys).cast(dtype)
+
+
+def _rebuilt(column: Column, places: Ints, new_values: list[Any]) -> Any:
+    """A series with these values put in, of whatever type the library finds for them all."""
+    values = column.to_list()
+    for place, value in zip(places, new_values, strict=True):
+        values[place] = value
+    return _beside(column.data, column.name, values)
 
 
 def _beside(data: Any, name: Any, values: NDArray[Any] | list[Any]) -> Any:
