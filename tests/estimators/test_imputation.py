@@ -8,6 +8,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn.impute
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import knnrs
 from knnrs import KNNImputer
+from knnrs._estimators import donors
 
 from .test_tables import ASKED, EXPECTED, SIZES, TRAIN, each_frame, in_pandas
 
@@ -92,10 +94,10 @@ def test_only_copy_false_changes_the_input():
 
 
 def expected_fill(name, query):
-    donors = [
+    rows = [
         row for row in np.argsort(EXPECTED[query], kind="stable") if TRAIN[name][row] is not None
     ]
-    values = [TRAIN[name][row] for row in donors[:3]]
+    values = [TRAIN[name][row] for row in rows[:3]]
     if name in ("name", "colour", "size", "wild"):
         counts = Counter(values)
         leaders = [value for value in counts if counts[value] == max(counts.values())]
@@ -181,3 +183,59 @@ def test_an_array_may_have_columns_of_categories():
 def test_a_table_marks_its_own_gaps():
     with pytest.raises(ValueError, match="missing_values"):
         KNNImputer(metric="gower", missing_values=-1).fit(in_pandas(TRAIN))
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("share", [0.5, 0.9])
+def test_wide_rows_with_many_gaps_in_any_blocks(share, weights, monkeypatch):
+    random = np.random.default_rng(0)
+    points = np.where(random.random((150, 60)) < share, np.nan, random.normal(size=(150, 60)))
+    filled = KNNImputer(n_neighbors=3, weights=weights).fit_transform(points)
+    theirs = sklearn.impute.KNNImputer(n_neighbors=3, weights=weights).fit_transform(points)
+    assert_allclose(filled, theirs, atol=1e-6)
+    monkeypatch.setattr(donors, "_MOST_NEIGHBORS", 500)
+    monkeypatch.setattr(donors, "TASK_SIZE", 2000)
+    model = KNNImputer(n_neighbors=3, weights=weights).fit(points)
+    assert_array_equal(model.transform(points), filled)
+    assert_array_equal(model.transform(points[7:8]), filled[7:8])
+
+
+def test_wide_rows_do_not_search_again_for_each_gap():
+    pairs = []
+
+    def metric(x, y, missing_values):
+        pairs.append(None)
+        return largest_gap(x, y, missing_values)
+
+    random = np.random.default_rng(0)
+    points = np.where(random.random((40, 100)) < 0.6, np.nan, random.normal(size=(40, 100)))
+    KNNImputer(metric=metric).fit_transform(points)
+    assert len(pairs) <= 3 * 40 * 40
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_times_of_day_stay_times(frame, tmp_path):
+    times = [datetime.time(1), None, datetime.time(4)]
+    table = frame({"x": [0, 1, 2], "time": times})
+    KNNImputer(metric="gower").fit(table).save(tmp_path / "model")
+    filled = knnrs.load(tmp_path / "model").transform(table)
+    assert filled["time"].to_list() == [times[0], datetime.time(2, 30), times[2]]
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([1.0, np.nan, 1.0], pd.SparseDtype(float)),
+        (["ash", None, "ash"], pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))),
+    ],
+)
+def test_the_rarer_types_of_pandas(values, dtype):
+    table = pd.DataFrame({"x": [0, 1, 2], "rare": pd.array(values, dtype)})
+    assert KNNImputer(metric="gower").fit_transform(table)["rare"].tolist() == values[:1] * 3
+
+
+def test_a_column_that_was_blank_keeps_its_text():
+    model = KNNImputer(metric="gower", keep_empty_features=True)
+    model.fit(pd.DataFrame({"x": [1.0], "notes": np.nan}))
+    filled = model.transform(pd.DataFrame({"x": np.nan, "notes": ["late", None]}))
+    assert filled.iloc[0].tolist() == [1, "late"]

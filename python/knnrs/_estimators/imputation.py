@@ -1,7 +1,5 @@
 """Filling in missing values from the nearest rows that have them (Troyanskaya and others, 2001)."""
 
-from __future__ import annotations
-
 from numbers import Real
 from typing import Any, Self
 
@@ -23,7 +21,7 @@ from .._tables.writing import fill_table
 from .._votes.weighting import Weights
 from .base import Estimator
 from .decorators import all_or_nothing
-from .donors import estimate_gaps
+from .donors import Donors
 
 
 class Indicator:
@@ -98,6 +96,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         "weights": one_of("uniform", "distance") | CALLABLE | NONE,
     }
 
+    _donors: Donors
     _has_values: Flags
     indicator_: Indicator | None
 
@@ -175,21 +174,13 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         rows = self._with_nan_in_gaps(self._check_queries(X), X)
         gaps = np.isnan(rows)
         wanted = gaps & self._has_values
-        estimates = estimate_gaps(
-            self._search,
-            rows,
-            wanted,
-            self._voted_columns(),
-            int(self.n_neighbors),
-            self.weights,
-            self.n_jobs,
-        )
+        k = int(self.n_neighbors)
+        estimates = self._donors.estimate(rows, wanted, k, self.weights, self.n_jobs)
         if self._table is not None:
             return self._as_table(X, estimates, gaps)
 
         filled = rows.copy() if self.copy or not rows.flags.writeable else rows
-        for column, values in estimates.items():
-            filled[wanted[:, column], column] = values
+        filled[wanted] = estimates
         if self.keep_empty_features:
             filled[:, ~self._has_values] = 0
         elif not self._has_values.all():
@@ -231,6 +222,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return np.where(matrix == marker, matrix.dtype.type(np.nan), matrix)
 
     def _study_gaps(self, points: Floats, add_indicator: bool) -> None:
+        self._donors = Donors(self._search, self._voted_columns())
         gaps = np.isnan(points)
         self._has_values = np.asarray(~gaps.all(axis=0))
         self.indicator_ = Indicator(np.flatnonzero(gaps.any(axis=0))) if add_indicator else None
@@ -244,15 +236,17 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _kept_columns(self) -> Flags:
         return self._has_values | bool(self.keep_empty_features)
 
-    def _as_table(self, X: Any, estimates: dict[int, Floats], gaps: Flags) -> Any:
+    def _as_table(self, X: Any, estimates: Floats, gaps: Flags) -> Any:
         assert self._table is not None
+        numbers = np.zeros(gaps.shape)
+        numbers[gaps & self._has_values] = estimates
         fills = {}
         for column, kind in enumerate(self._table.kinds):
-            if column in estimates:
+            is_numeric = isinstance(kind, Numbers)
+            if self._has_values[column] or (self.keep_empty_features and is_numeric):
+                values = numbers[gaps[:, column], column]
                 is_whole = isinstance(kind, Numbers) and kind.is_integer
-                fills[column] = estimates[column].round() if is_whole else estimates[column]
-            elif self.keep_empty_features and isinstance(kind, Numbers):
-                fills[column] = np.zeros(np.count_nonzero(gaps[:, column]))
+                fills[column] = values.round() if is_whole else values
         flagged = [] if self.indicator_ is None else self.indicator_.features_.tolist()
         flags = {_flag_name(self._table.names[column]): gaps[:, column] for column in flagged}
         return fill_table(self._table, X, gaps, fills, self._kept_columns(), flags)
