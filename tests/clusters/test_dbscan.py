@@ -146,3 +146,11 @@ def test_wide_points_that_few_queries_share_among_threads():
     for min_samples in [5, 20]:
         model = DBSCAN(radius_for(table, min_samples), min_samples=min_samples)
         check_dbscan(model.fit(index), table)
+
+
+def test_no_radius_reaches_a_row_that_is_infinitely_far():
+    X = [[0], [1], [np.nan]]
+    model = DBSCAN(1e308, min_samples=2, metric="nan_euclidean")
+    assert model.fit_predict(X).tolist() == [0, 0, -1]
+    with pytest.raises(ValueError, match="eps must be a finite number"):
+        model.set_params(eps=np.inf).fit(X)

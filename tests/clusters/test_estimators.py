@@ -140,20 +140,19 @@ def test_what_only_hdbscan_refuses(params, data, message):
         HDBSCAN(**params).fit(data)
 
 
-def peak_memory(name, params):
+def most_bytes_per_point():
     points = seeded().random((60_000, 2))
-    model = getattr(knnrs, name)(n_jobs=2, **params)
     before = memory_in_use("VmHWM")
-    model.fit(points)
+    DBSCAN(0.5, n_jobs=2).fit(points)
+    HDBSCAN(min_samples=200, n_jobs=2).fit(points)
+    DBSCAN(0.5, n_jobs=2).fit(csr_array(points[:4000]))
+    HDBSCAN(n_jobs=2).fit(csr_array(points[:4000]))
     return (memory_in_use("VmHWM") - before) / len(points)
 
 
 @linux_only
-@pytest.mark.parametrize(
-    ("name", "params"), [("DBSCAN", {"eps": 0.5}), ("HDBSCAN", {"min_samples": 200})]
-)
-def test_memory_does_not_grow_with_the_neighbourhoods(name, params):
-    assert in_new_process(peak_memory, name, params) < 400
+def test_memory_does_not_grow_with_the_neighbourhoods():
+    assert in_new_process(most_bytes_per_point) < 400
 
 
 def interrupt_clustering():

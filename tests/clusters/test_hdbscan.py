@@ -142,3 +142,34 @@ def test_an_index_brings_its_box_and_its_ids():
     model = HDBSCAN(3, store_centers="medoid").fit(tree)
     assert model.labels_.tolist() == [0, 0, 0, 0, 0, 1, 1, 1]
     assert model.medoids_.tolist() == [[0], [5]]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "sqeuclidean", "cosine"])
+@pytest.mark.parametrize("pattern", [noise, lattice, duplicates])
+def test_a_medoid_has_the_least_sum_in_its_cluster(pattern, metric):
+    X = pattern(seeded(pattern), 500, 2)
+    model = HDBSCAN(60, 3, metric=metric, store_centers="medoid", allow_single_cluster=True).fit(X)
+    assert len(model.medoids_)
+    for label, medoid in enumerate(model.medoids_):
+        rows = model.labels_ == label
+        sums = (distances(X[rows], X[rows], metric) * model.probabilities_[rows]).sum(axis=1)
+        assert_array_equal(medoid, X[rows][sums.argmin()])
+
+
+def test_packed_bits_have_medoids_but_no_means(tmp_path):
+    packed = np.uint8([[0], [0], [1], [255], [255], [254]])
+    index = knnrs.BruteForce(packed, "hamming", packed=True)
+    HDBSCAN(2, store_centers="medoid").fit(index).save(tmp_path / "model")
+    assert knnrs.load(tmp_path / "model").medoids_.tolist() == [[0], [255]]
+    with pytest.raises(ValueError, match="no mean"):
+        HDBSCAN(2, store_centers="centroid").fit(index)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "manhattan", "jaccard"])
+def test_sparse_points_get_the_labels_of_dense_ones(metric):
+    rng = seeded()
+    X = rng.integers(1, 4, (300, 30)) * (rng.random((300, 30)) < 0.1)
+    for model in [HDBSCAN(4), HDBSCAN(4, 35), knnrs.DBSCAN(0.5 if metric != "manhattan" else 2)]:
+        expected = model.set_params(metric=metric).fit_predict(X)
+        assert_array_equal(model.fit_predict(csr_array(X)), expected)
+        assert_array_equal(model.fit_predict(knnrs.BruteForce(csr_array(X), metric)), expected)

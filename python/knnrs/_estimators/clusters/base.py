@@ -1,8 +1,7 @@
 """What DBSCAN and HDBSCAN share: from the input of `fit` to something that can be clustered."""
 
-from __future__ import annotations
-
-from typing import Any, TypeAlias
+from math import inf
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -10,18 +9,21 @@ from sklearn.base import ClusterMixin
 
 from ..._io.require import require, require_array
 from ..._knnrs import DistanceMatrix, Index
-from ..._parameters import COUNT
+from ..._parameters import COUNT, number
 from ..._rows import Ints
 from ..._search.base import Search
 from ..._search.choose import build_search
 from ..._search.dense import TREES, DenseSearch
 from ..._search.matrices import require_values, stored_values
 from ..._search.metrics import require_length
+from ..._search.sparse import SparseSearch
 from ..base import Estimator
 from ..columns import columns_state, restore_columns, set_columns
 
+FINITE_POSITIVE = number(lambda value: 0 < value < inf, "a finite number above 0")
+
 #: Points, or their distances, in the form that the extension clusters.
-Clusterable: TypeAlias = Index | DistanceMatrix
+type Clusterable = Index | DistanceMatrix
 
 
 class Clusterer(ClusterMixin, Estimator):
@@ -32,7 +34,7 @@ class Clusterer(ClusterMixin, Estimator):
     def _search_of_index(self, index: Index) -> DenseSearch:
         """A user's index as it is now, on this estimator's threads. Its ids may have gaps."""
         search = DenseSearch(index._view(self.n_jobs), index.metric, index.metric_params)
-        set_columns(self, index.n_features, None)
+        set_columns(self, search.n_features, None)
         self._require_same_metric(search)
         require_length(search.metric, type(self).__name__)
         return search
@@ -46,6 +48,8 @@ class Clusterer(ClusterMixin, Estimator):
         """The index of a search or, if it has none, its distances up to `radius`."""
         if search.index is not None:
             return search.index
+        if isinstance(search, SparseSearch):
+            return search.sparse_index
         found = search.within(search.points(), np.asarray(radius), self.n_jobs, True, False)
         shape = search.n_samples, search.n_samples
         graph = csr_array((found.distances, found.rows, found.offsets), shape=shape)

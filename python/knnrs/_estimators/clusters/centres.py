@@ -1,37 +1,50 @@
 """The centroids and medoids of clusters whose rows have weights."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
-from ..._blocks import blocks
+from ..._blocks import BLOCK_SIZE
 from ..._knnrs import KDTree
 from ..._rows import Floats, Ints
 from ..._search.base import Search
 from ..._search.choose import build_search
 from ..._search.dense import DenseSearch
 
+# The common metrics that obey the triangle inequality, under the names that an index gives them.
+_TRIANGLE_METRICS = frozenset(
+    {"euclidean", "manhattan", "chebyshev", "haversine", "great_circle", "hamming", "jaccard"}
+)
+# Far more than rounding can add to a bound on a sum, as a share of that sum.
+_SLACK = 1e-6
+# How many candidates for a medoid are measured at a time.
+_CANDIDATES_PER_STEP = 16
+
 
 def centroids(points: Any, labels: Ints, weights: Floats) -> Floats:
     """The weighted mean of each cluster."""
-    means = [weights[rows] @ points[rows] / weights[rows].sum() for rows in _members(labels)]
-    return np.array(means, dtype=np.float64).reshape(-1, points.shape[1])
+    rows = np.flatnonzero(labels >= 0)
+    shape = labels.max() + 1, len(labels)
+    membership = csr_array((weights[rows], (labels[rows], rows)), shape=shape)
+    means: Floats = _dense(membership @ points.astype(np.float64)) / membership.sum(axis=1)[:, None]
+    return means
 
 
 def medoids(
     points: Any, labels: Ints, weights: Floats, search: Search, n_jobs: int | None
 ) -> Floats:
     """In each cluster, the first row with the least weighted sum of distances under `search`."""
-    chosen = []
-    for rows in _members(labels):
-        sums = _sums_of_distances(_alike(search, points[rows], n_jobs), weights[rows], n_jobs)
-        chosen.append(rows[sums.argmin()])
-    found = points[np.array(chosen, dtype=np.intp)]
-    return np.asarray(found.toarray() if issparse(found) else found, dtype=np.float64)
+    chosen = [
+        rows[_medoid(_alike(search, points[rows], n_jobs), weights[rows], n_jobs)]
+        for rows in _members(labels)
+    ]
+    return _dense(points[np.array(chosen, dtype=np.intp)])
+
+
+def _dense(matrix: Any) -> Floats:
+    return np.asarray(matrix.toarray() if issparse(matrix) else matrix, dtype=np.float64)
 
 
 def _members(labels: Ints) -> Iterator[Ints]:
@@ -51,17 +64,35 @@ def _alike(search: Search, points: Any, n_jobs: int | None) -> Search:
     return DenseSearch.adopt(tree)
 
 
-def _sums_of_distances(search: Search, weights: Floats, n_jobs: int | None) -> Floats:
-    points = search.points()
+def _medoid(search: Search, weights: Floats, n_jobs: int | None) -> int:
+    """The medoid of all the rows of a search.
+
+    Under the triangle inequality, the sums of two rows differ by at most their distance times the
+    total weight. So each row that is measured rules out others, and in few dimensions most of them.
+    """
     n_rows = len(weights)
-    sums = np.empty(n_rows)
-    for block in blocks(n_rows, n_rows):
-        found = search.within(points[block], np.asarray(np.inf), n_jobs, True, False)
-        assert found.distances is not None
-        # Each row of the table is in the order of the points, so that the sum is repeatable.
-        table = np.empty((block.stop - block.start, n_rows))
-        np.put_along_axis(
-            table, found.rows.reshape(table.shape), found.distances.reshape(table.shape), axis=1
-        )
-        sums[block] = table @ weights
-    return sums
+    step = max(min(_CANDIDATES_PER_STEP, BLOCK_SIZE // n_rows), 1)
+    sums = np.full(n_rows, np.inf)
+    lower_bounds = np.zeros(n_rows)
+    candidates = np.arange(n_rows)
+    while len(candidates):
+        candidates = candidates[lower_bounds[candidates].argsort()]
+        rows, candidates = candidates[:step], candidates[step:]
+        table = _distances_from(search, rows, n_jobs)
+        # A row of no weight adds nothing, even from infinitely far.
+        sums[rows] = (np.where(weights > 0, table, 0) * weights).sum(axis=1)
+        if search.metric in _TRIANGLE_METRICS:
+            bounds = np.abs(sums[rows, None] - weights.sum() * table) - _SLACK * sums[rows, None]
+            lower_bounds = np.maximum(lower_bounds, bounds.max(axis=0))
+            candidates = candidates[lower_bounds[candidates] <= sums.min()]
+    return int(sums.argmin())
+
+
+def _distances_from(search: Search, rows: Ints, n_jobs: int | None) -> Floats:
+    """The distances from these rows to all, in order, so that their sums are repeatable."""
+    found = search.within(search.points(rows), np.asarray(np.inf), n_jobs, True, False)
+    assert found.distances is not None
+    table = np.empty((len(rows), search.n_samples))
+    places = found.rows.reshape(table.shape)
+    np.put_along_axis(table, places, found.distances.reshape(table.shape), axis=1)
+    return table

@@ -1,7 +1,5 @@
 """Clusters of one density."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +9,12 @@ from scipy.sparse import issparse
 from ..._io.pickles import public
 from ..._io.require import require_array
 from ..._knnrs import DistanceMatrix, Index
-from ..._parameters import COUNT, POSITIVE, RULES
+from ..._parameters import COUNT, RULES
 from ..._rows import Ints
 from ..._search.matrices import matrix_from_state, matrix_state
 from ..._search.metrics import Metric
 from ..decorators import all_or_nothing
-from .base import Clusterable, Clusterer
+from .base import FINITE_POSITIVE, Clusterable, Clusterer
 
 
 @public
@@ -68,7 +66,7 @@ class DBSCAN(Clusterer):
     array([ 0,  0,  0,  1,  1, -1])
     """
 
-    _rules = {**RULES, "eps": POSITIVE, "min_samples": COUNT}  # noqa: RUF012
+    _rules = {**RULES, "eps": FINITE_POSITIVE, "min_samples": COUNT}  # noqa: RUF012
 
     core_sample_indices_: Ints
     components_: Any

@@ -1,7 +1,5 @@
 """Clusters of any density."""
 
-from __future__ import annotations
-
 from math import inf
 from numbers import Integral
 from typing import Any, Self
@@ -19,7 +17,7 @@ from ..._search.base import Search
 from ..._search.dense import TREES, DenseSearch
 from ..._search.metrics import METRICS_WITH_GAPS, Metric
 from ..decorators import all_or_nothing
-from .base import Clusterer
+from .base import FINITE_POSITIVE, Clusterer
 from .centres import centroids, medoids
 from .hdbscan_input import MISSING, NOISE, outlier_labels, require_connected, require_symmetric
 
@@ -94,7 +92,7 @@ class HDBSCAN(Clusterer):
         "min_samples": COUNT | NONE,
         "cluster_selection_epsilon": NON_NEGATIVE,
         "max_cluster_size": COUNT | NONE,
-        "alpha": number(lambda value: 0 < value < inf, "a finite number above 0"),
+        "alpha": FINITE_POSITIVE,
         "cluster_selection_method": one_of("eom", "leaf"),
         "allow_single_cluster": BOOLEAN,
         "store_centers": one_of("centroid", "medoid", "both") | NONE,
@@ -231,8 +229,6 @@ class HDBSCAN(Clusterer):
     def _fit_points(self, points: Any) -> None:
         if issparse(points) and self.algorithm in TREES:
             raise ValueError("Sparse data matrices only support algorithm `brute`.")
-        if self._table is not None and self.store_centers in ("centroid", "both"):
-            raise ValueError("the rows of a table have no mean; use store_centers='medoid'")
         labels = outlier_labels(points, takes_nan=self.metric in METRICS_WITH_GAPS)
         kept = np.flatnonzero(labels == NOISE)
         if len(kept) < len(labels):
@@ -273,9 +269,15 @@ class HDBSCAN(Clusterer):
 
     def _store_centres(self, points: Any, search: Search) -> None:
         if self.store_centers != "medoid":
+            if self._table is not None or search.metric_params.get("packed"):
+                raise ValueError(
+                    "The rows of a table, or of packed bits, have no mean. Use "
+                    "store_centers='medoid'."
+                )
             self.centroids_ = centroids(points, self.labels_, self.probabilities_)
         if self.store_centers != "centroid":
-            self._set_medoids(medoids(points, self.labels_, self.probabilities_, search, self.n_jobs))
+            found = medoids(points, self.labels_, self.probabilities_, search, self.n_jobs)
+            self._set_medoids(found)
 
     def _set_medoids(self, points: Floats) -> None:
         self._medoid_points = points

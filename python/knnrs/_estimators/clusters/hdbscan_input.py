@@ -1,7 +1,5 @@
 """What HDBSCAN asks of its input. Messages are in scikit-learn's words, so filters carry over."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
