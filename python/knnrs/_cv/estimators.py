@@ -47,7 +47,7 @@ class KNeighborsClassifierCV(TuningMixin, KNeighborsClassifier):
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
         The index. All give the same neighbours; ``"auto"`` picks the fastest for the data.
     leaf_size : int, default=None
-        The most points in a leaf of a tree. None picks the fastest.
+        The most points in a leaf of a tree. None means 64.
     p : float or a list of them, default=2
         The powers of the Minkowski metric to try.
     metric : str, callable or a list of them, default="minkowski"
@@ -185,7 +185,7 @@ class KNeighborsRegressorCV(TuningMixin, KNeighborsRegressor):
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
         The index. All give the same neighbours; ``"auto"`` picks the fastest for the data.
     leaf_size : int, default=None
-        The most points in a leaf of a tree. None picks the fastest.
+        The most points in a leaf of a tree. None means 64.
     p : float or a list of them, default=2
         The powers of the Minkowski metric to try.
     metric : str, callable or a list of them, default="minkowski"

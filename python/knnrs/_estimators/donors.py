@@ -183,7 +183,8 @@ def _mean(votes: Votes) -> Floats:
     """The sum is divided last, so that equal weights give the plain mean."""
     assert votes.weights is not None
     totals: Floats = reduce_each(np.add, votes.targets * votes.weights, None)
-    return totals / reduce_each(np.add, votes.weights, None)
+    total_weights: Floats = reduce_each(np.add, votes.weights, None)
+    return totals / total_weights
 
 
 def _winner(votes: Votes) -> Floats:

@@ -14,8 +14,14 @@ from ..._search.choose import build_search
 from ..._search.dense import DenseSearch
 
 # The common metrics that obey the triangle inequality, under the names that an index gives them.
-_TRIANGLE_METRICS = frozenset(
-    {"euclidean", "manhattan", "chebyshev", "haversine", "great_circle", "hamming", "jaccard"}
+_TRIANGLE_METRICS = (
+    "chebyshev",
+    "euclidean",
+    "great_circle",
+    "hamming",
+    "haversine",
+    "jaccard",
+    "manhattan",
 )
 # Far more than rounding can add to a bound on a sum, as a share of that sum.
 _SLACK = 1e-6

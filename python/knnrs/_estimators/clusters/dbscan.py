@@ -40,7 +40,7 @@ class DBSCAN(Clusterer):
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
         The index. All give the same labels; ``"auto"`` picks the fastest for the data.
     leaf_size : int, default=None
-        The most points in a leaf of a tree. None picks the fastest.
+        The most points in a leaf of a tree. None means 64.
     p : float, default=None
         The power of the Minkowski metric. None is 2.
     n_jobs : int, default=None

@@ -50,7 +50,7 @@ class HDBSCAN(Clusterer):
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
         The index. All give the same labels; ``"auto"`` picks the fastest for the data.
     leaf_size : int, default=None
-        The most points in a leaf of a tree. None picks the fastest.
+        The most points in a leaf of a tree. None means 64.
     n_jobs : int, default=None
         The number of threads. None means every core that the process may use.
     cluster_selection_method : {"eom", "leaf"}, default="eom"
