@@ -27,10 +27,13 @@ extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autos
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/**"]
 exclude_patterns = [".*", "target", "fuzz", "docs/site/templates"]
-templates_path = ["templates"]
+# Autosummary would look for a relative path in the source folder, which is the project's root.
+templates_path = [str(Path(__file__).with_name("templates"))]
 
 myst_heading_anchors = 4
 default_role = "literal"
+smartquotes = False
+toc_object_entries_show_parents = "hide"
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 
@@ -38,7 +41,9 @@ html_theme = "pydata_sphinx_theme"
 html_title = "knnrs"
 html_show_copyright = False
 html_show_sourcelink = False
-html_theme_options = {"header_links_before_dropdown": 4}
+html_theme_options = {"header_links_before_dropdown": 3}
+# Only the reference has pages below it to list.
+html_sidebars: dict[str, list[str]] = {"*": [], "docs/*": [], "docs/guides/*": []}
 
 
 def public_modules() -> list[str]:
@@ -60,12 +65,12 @@ def write_reference() -> None:
 
 
 def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
-    """The pages come in the order of the README's table of them, and any others after those."""
+    """After the tutorial comes the reference, then the rest of the README's table of pages."""
     if name != root_doc:
         return
-    listed = re.findall(r"^\|.*?\]\(([^)#]+\.md)\)", source[0], re.MULTILINE)
+    first, *listed = re.findall(r"^\|.*?\]\(([^)#]+\.md)\)", source[0], re.MULTILINE)
     every_page = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))
-    pages = dict.fromkeys([*listed, REFERENCE.relative_to(ROOT).as_posix(), *every_page])
+    pages = dict.fromkeys([first, REFERENCE.relative_to(ROOT).as_posix(), *listed, *every_page])
     source[0] += "\n".join(["", "```{toctree}", ":hidden:", "", *pages, "```", ""])
 
 
