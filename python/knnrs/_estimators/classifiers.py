@@ -35,7 +35,7 @@ class KNeighborsClassifier(ClassificationMixin, KNeighborsMixin):
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
         The index. All give the same neighbours; ``"auto"`` picks the fastest for the data.
     leaf_size : int, default=None
-        The most points in a leaf of a tree. None picks the fastest.
+        The most points in a leaf of a tree. None means 64.
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric : str or callable, default="minkowski"
@@ -155,7 +155,7 @@ class RadiusNeighborsClassifier(ClassificationMixin, RadiusNeighborsMixin):
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
         The index. All give the same neighbours; ``"auto"`` picks the fastest for the data.
     leaf_size : int, default=None
-        The most points in a leaf of a tree. None picks the fastest.
+        The most points in a leaf of a tree. None means 64.
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric : str or callable, default="minkowski"

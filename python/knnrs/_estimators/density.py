@@ -43,7 +43,7 @@ default="gaussian"
     breadth_first : bool, default=True
         Accepted as in scikit-learn; it changes nothing.
     leaf_size : int, default=None
-        The most points in a leaf. None picks the fastest.
+        The most points in a leaf. None means 64.
     metric_params : dict, default=None
         Further arguments of the metric.
 

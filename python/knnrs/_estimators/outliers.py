@@ -65,7 +65,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
         The index. All give the same neighbours; ``"auto"`` picks the fastest for the data.
     leaf_size : int, default=None
-        The most points in a leaf of a tree. None picks the fastest.
+        The most points in a leaf of a tree. None means 64.
     metric : str or callable, default="minkowski"
         A name in `VALID_METRICS`, or a function of two points. ``"gower"`` takes a frame of
         numbers, text, dates and gaps as it is. Under ``"precomputed"``, the input is distances to
