@@ -14,7 +14,7 @@ def table_of(index):
 
 
 def reachability(table, min_samples=1, alpha=1):
-    cores = np.sort(table, axis=1)[:, min_samples - 1] * (min_samples > 1)
+    cores = np.sort(table, axis=1)[:, min_samples - 1] if min_samples > 1 else np.zeros(len(table))
     return np.maximum(table / alpha, np.maximum.outer(cores, cores))
 
 

@@ -223,8 +223,9 @@ def test_large_ids_and_nanoseconds_stay_apart():
         assert all_distances(model, frame[1:2]).tolist() == [[1.25 / 3, 0, 1.75 / 3]]
 
 
-def test_time_zones_name_the_same_moments():
-    frame = pd.DataFrame({"time": pd.date_range("2020-01-01", periods=3, freq="h", tz="UTC")})
+@pytest.mark.parametrize("n_rows", [2, 12])
+def test_time_zones_name_the_same_moments(n_rows):
+    frame = pd.DataFrame({"time": pd.date_range("2020-01-01", periods=n_rows, freq="h", tz="UTC")})
     model = NearestNeighbors(n_neighbors=1, metric="gower").fit(frame)
     assert not model.kneighbors(frame.assign(time=frame.time.dt.tz_convert("Asia/Tokyo")))[0].any()
     with pytest.raises(ValueError, match=r"column 'time'.*time zone"):

@@ -107,14 +107,20 @@ class Times(Kind):
             wanted = "dates" if dates else "durations"
             _require_kind(column, wanted, is_date if dates else is_duration)
         times, is_aware = _read_times(column)
-        absent = np.isnat(times)
-        if is_aware != self.is_aware and not absent.all():
+        if is_aware != self.is_aware and not np.isnat(times).all():
             had = "had a time zone" if self.is_aware else "had no time zone"
             raise ValueError(f"{column.source} {had} in fit, so it must not differ now")
-        seconds = _whole_seconds(times)
-        fractions = (times - seconds).astype("m8[ns]").view(np.int64)
-        whole = seconds.view(np.int64).astype(np.float64) - self.origin
-        return np.where(absent, np.nan, whole * _NANOSECONDS_IN_A_SECOND + fractions)
+        return self._nanoseconds(times)
+
+    def encode_one(self, value: Any) -> float | None:
+        if is_missing(value):
+            return np.nan
+        # In a row, only pandas' own types keep their nanoseconds.
+        if not (hasattr(value, "to_numpy") and (is_date(value) or is_duration(value))):
+            return None
+        time = np.asarray(value.to_numpy())
+        is_alike = time.dtype.kind == self.dtype.kind and _has_zone(value) == self.is_aware
+        return float(self._nanoseconds(time)) if is_alike else None
 
     def decode(self, numbers: Floats) -> NDArray[Any]:
         """Rounded to the unit of the training rows."""
@@ -131,6 +137,12 @@ class Times(Kind):
     def state(self) -> dict[str, Any]:
         flags = {"is_aware": self.is_aware, "is_clock": self.is_clock}
         return {"kind": "times", "dtype": self.dtype.name, "origin": self.origin, **flags}
+
+    def _nanoseconds(self, times: NDArray[Any]) -> Floats:
+        seconds = _whole_seconds(times)
+        fractions = (times - seconds).astype("m8[ns]").view(np.int64)
+        whole = seconds.view(np.int64).astype(np.float64) - self.origin
+        return np.where(np.isnat(times), np.nan, whole * _NANOSECONDS_IN_A_SECOND + fractions)
 
 
 @dataclass(frozen=True)
@@ -158,7 +170,10 @@ class Categories(Kind):
 
     def encode_one(self, value: Any) -> float | None:
         if type(value) in (str, bool):
-            return self._codes.get(value)
+            if value in self._codes:
+                return self._codes[value]
+            is_alike = any(type(known) is type(value) for known in self.values)
+            return _UNSEEN if is_alike and not self.is_ordered else None
         if is_missing(value):
             return np.nan
         # Beside floats, a frame's row may hold a large integer as a float.
@@ -173,11 +188,13 @@ class Categories(Kind):
             new = [key for key in dict.fromkeys(keys) if key not in self._codes]
             with suppress(TypeError):  # A split vote then goes to the smallest, as among classes.
                 new = sorted(new)
-            kind = replace(self, values=self.values + new)
+            if new:
+                kind = replace(self, values=self.values + new)
         return kind, kind._encode(column, keys, places)
 
     def decode(self, numbers: Floats) -> NDArray[Any]:
-        return np.fromiter(self.values, object, len(self.values)).take(numbers.astype(np.intp))
+        places = numbers.astype(np.intp).tolist()
+        return np.fromiter(map(self.values.__getitem__, places), object, len(places))
 
     def state(self) -> dict[str, Any]:
         flags = {"is_ordered": self.is_ordered, "by_text": self.by_text}
@@ -268,7 +285,11 @@ def _read_times(column: Column) -> tuple[NDArray[Any], bool]:
     known = np.array(list(map(_one_time, found)) or np.empty(0, "M8[s]"))
     times = np.full(len(column), "NaT", known.dtype)
     times[present] = known
-    return times, any(getattr(value, "tzinfo", None) is not None for value in found)
+    return times, any(map(_has_zone, found))
+
+
+def _has_zone(value: Any) -> bool:
+    return getattr(value, "tzinfo", None) is not None
 
 
 def _one_time(value: Any) -> Any:
