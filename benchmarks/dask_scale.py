@@ -187,14 +187,13 @@ def run_on_cluster(job: Job, n_chunks: int, n_shards: int | None) -> Run:
         return Run(fit, sizes, searches, resident_bytes("VmHWM") - before)
 
 
-def compare(job: Job) -> Iterator[Row]:
+def compare(job: Job, n_shards: int | None) -> Iterator[Row]:
     searches = ("Queries", "Shards each", "`X=None`", "Shards each")
     yield "Points", "Shards", "Largest / mean", "Fit", *searches, "Client's growth"
     set_ups: dict[str, Callable[[], Run]] = {
         "Local index, two threads": partial(run_locally, job),
-        "4 chunks": partial(run_on_cluster, job, 4, None),
-        "64 chunks": partial(run_on_cluster, job, 64, None),
-        "64 chunks, a shard for each": partial(run_on_cluster, job, 64, 64),
+        "4 chunks": partial(run_on_cluster, job, 4, n_shards),
+        "64 chunks": partial(run_on_cluster, job, 64, n_shards),
     }
     checksums = set()
     for name, set_up in set_ups.items():
@@ -238,6 +237,7 @@ def main() -> None:
     parser.add_argument("what", nargs="?", choices=["uniform", "laser", "graph"], default="uniform")
     parser.add_argument("--points", type=int, default=20_000_000)
     parser.add_argument("--queries", type=int, default=2_000_000)
+    parser.add_argument("--shards", type=int, help="aim for this many, if there are the chunks")
     args = parser.parse_args()
     print(f"On {processor()} with Dask {version('dask')}.\n")
     if args.what == "graph":
@@ -245,7 +245,7 @@ def main() -> None:
         return
     print(f"{args.points:,} points and {args.queries:,} queries, k={K}.\n")
     table = uniform if args.what == "uniform" else laser
-    print_table(compare(Job(table, args.points, args.queries)))
+    print_table(compare(Job(table, args.points, args.queries), args.shards))
 
 
 if __name__ == "__main__":

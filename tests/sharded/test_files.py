@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import scipy.sparse
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
 from distributed import Future
-from distributed.protocol import deserialize, serialize
+from distributed.protocol import deserialize, deserialize_bytes, serialize, serialize_bytes
 from sklearn.exceptions import NotFittedError
 
 import knnrs
@@ -198,3 +199,13 @@ def test_sending_or_spilling_a_shard_takes_at_most_one_more_copy():
         tracemalloc.stop()
     assert peak < 1.05 * shard.index.nbytes
     assert sizeof(deserialize(*message)) == pytest.approx(sizeof(shard), rel=0.05)
+
+
+def test_a_shard_that_was_spilled_lets_go_of_the_bytes_that_were_read():
+    shard = Shard(knnrs.KDTree(POINTS), np.arange(len(POINTS)), POINTS, None)
+    file = np.frombuffer(bytearray(serialize_bytes(shard)), np.uint8)
+    is_alive = weakref.ref(file)
+    restored = deserialize_bytes(file)
+    del file
+    assert is_alive() is None
+    np.testing.assert_array_equal(restored.targets, POINTS)

@@ -27,7 +27,7 @@ class NearestNeighbors(Sharded):
         The index of each shard. All give the same neighbours. With ``"brute"``, the rows stay in
         their chunks, and every query searches every shard.
     leaf_size : int, default=None
-        The most points in a leaf of a tree. None picks the fastest.
+        The most points in a leaf of a tree. None means 64.
     metric : str or callable, default="minkowski"
         A name in `knnrs.VALID_METRICS` other than ``"precomputed"``, or a function of two points.
     p : float, default=2

@@ -33,7 +33,7 @@ class KNeighborsRegressor(RegressorMixin, Supervised):
         The index of each shard. All give the same neighbours. With ``"brute"``, the rows stay in
         their chunks, and every query searches every shard.
     leaf_size : int, default=None
-        The most points in a leaf of a tree. None picks the fastest.
+        The most points in a leaf of a tree. None means 64.
     p : float, default=2
         The power of the Minkowski metric: 1 is Manhattan, and 2 is Euclidean.
     metric : str or callable, default="minkowski"

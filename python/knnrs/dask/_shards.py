@@ -76,6 +76,14 @@ class Shard:
         """What a file must hold besides the index."""
         return {"rows": self.rows, "targets": self.targets, "weights": self.weights}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Dask unpickles arrays as views of one buffer. They would keep all of it alive, with the
+        # bytes from which the index was copied.
+        vars(self).update(state)
+        for name, value in state.items():
+            if isinstance(value, np.ndarray):
+                setattr(self, name, value.copy())
+
     def __sizeof__(self) -> int:
         """Dask reads this to bring queries to a shard, not the reverse, and to spill in time."""
         return sum(getattr(part, "nbytes", 0) for part in vars(self).values())
