@@ -1,8 +1,10 @@
 """Both clusterers behave as estimators do, refuse bad input, and keep within their memory."""
 
 import inspect
+import io
 import pickle
 import signal
+import time
 from functools import partial
 
 import numpy as np
@@ -153,6 +155,20 @@ def most_bytes_per_point():
 @linux_only
 def test_memory_does_not_grow_with_the_neighbourhoods():
     assert in_new_process(most_bytes_per_point) < 400
+
+
+@each_clusterer
+def test_a_long_fit_shows_a_bar(kind):
+    pauses = [0.3] * 4
+
+    def slow_at_first(x, y):
+        time.sleep(pauses.pop() if pauses else 0)
+        return abs(x[0] - y[0])
+
+    screen = io.StringIO()
+    with knnrs.progress(file=screen):
+        kind(metric=slow_at_first, algorithm="brute", n_jobs=1).fit(X)
+    assert "100%" in screen.getvalue()
 
 
 def interrupt_clustering():
