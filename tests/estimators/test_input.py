@@ -215,3 +215,22 @@ def test_every_parameter_is_checked_and_named(kind):
 def test_a_bad_metric(params, complaint):
     with pytest.raises((ValueError, TypeError), match=complaint):
         NearestNeighbors(**params).fit(X)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize("form", [np.asarray, np.int16, np.asfortranarray, pd.DataFrame])
+def test_large_input_is_converted_in_blocks(form, n_jobs):
+    whole = np.random.default_rng(0).integers(1000, size=(100_000, 3))
+    model = NearestNeighbors(n_neighbors=2, radius=2, n_jobs=n_jobs).fit(form(whole))
+    clean = knnrs.KDTree(whole.astype(float))
+    assert_array_equal(model.index_.data, whole)
+    assert_array_equal(model.kneighbors(form(whole)), clean.query(clean.data, 2))
+    counts = np.diff(model.radius_neighbors_graph(form(whole)).indptr)
+    assert_array_equal(counts, clean.query_radius(clean.data, 2, count_only=True))
+
+
+def test_a_bad_row_of_large_input_is_named_by_its_place_in_the_whole():
+    whole = np.zeros((100_000, 3), int)
+    whole[[70_000, 99_000], 1] = 2**62 + 7
+    with pytest.raises(ValueError, match="row 70000"):
+        NearestNeighbors().fit(whole)

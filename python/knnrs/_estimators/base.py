@@ -277,7 +277,7 @@ class Estimator(BaseEstimator):
         from_pickle(self, state)
 
     def __sizeof__(self) -> int:
-        return super().__sizeof__() + count_bytes(vars(self))
+        return object.__sizeof__(self) + count_bytes(self.__dict__)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))

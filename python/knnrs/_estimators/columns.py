@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
-from .._input import as_points, column_names
+from .._input import as_coordinates, as_points, column_names
 from .._io.require import require
 from .._rows import renumbering
 from .._search.graphs import require_graph_format
@@ -128,7 +128,7 @@ def _as_matrix(model: Estimator, X: Any, metric: Any) -> Any:
     if type(X) is np.ndarray and X.dtype.kind in "fiub":
         return X  # The search converts it if it must.
     if not issparse(X):
-        return as_points(X, allow_nan=model._reads_gaps or metric in METRICS_WITH_GAPS)
+        return as_coordinates(X, allow_nan=model._reads_gaps or metric in METRICS_WITH_GAPS)
     if not model._accepts_sparse:
         raise TypeError(
             f"Sparse data was passed for X, but {type(model).__name__} needs dense data. "

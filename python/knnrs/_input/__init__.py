@@ -9,11 +9,12 @@ It loads nothing but NumPy until it meets something that may be a data frame.
 
 from ._groups import as_group_codes
 from ._metric_objects import unwrap_metric
-from ._points import as_points, as_reals, column_names
+from ._points import as_coordinates, as_points, as_reals, column_names, is_ready
 from ._selectors import as_integers, as_mask
 from ._sparse import as_csr_array, as_sparse_rows
 
 __all__ = [
+    "as_coordinates",
     "as_csr_array",
     "as_group_codes",
     "as_integers",
@@ -22,5 +23,6 @@ __all__ = [
     "as_reals",
     "as_sparse_rows",
     "column_names",
+    "is_ready",
     "unwrap_metric",
 ]

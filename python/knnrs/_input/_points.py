@@ -29,10 +29,21 @@ def as_points(X: Any, name: str = "X", allow_nan: bool = False) -> NDArray[Any]:
         Aligned and in C order. float64, float32, float16, bfloat16, int8, uint8 and bool stay as
         they are. Other types become float32 if that holds them, and otherwise float64.
     """
+    values = as_coordinates(X, name, allow_nan)
+    return laid_out(values, storage_type(values.dtype))
+
+
+def as_coordinates(X: Any, name: str = "X", allow_nan: bool = False) -> NDArray[Any]:
+    """Check points as `as_points` does, but leave their numbers in any type and layout."""
     if _is_one_plain_point(X):
         return np.array(X, np.float64)
-    values = _numbers(X, Source(name, True, allow_nan))
-    return laid_out(values, storage_type(values.dtype))
+    return _numbers(X, Source(name, True, allow_nan))
+
+
+def is_ready(array: NDArray[Any]) -> bool:
+    """Whether `as_points` would return this array as it is."""
+    is_laid_out = array.flags.c_contiguous and array.flags.aligned
+    return is_laid_out and array.dtype == storage_type(array.dtype)
 
 
 def as_reals(value: Any, name: str) -> NDArray[np.float64]:

@@ -5,9 +5,12 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from .._blocks import blocks
+from .. import _blocks
+from .._blocks import blocks, map_blocks
+from .._input import as_points, is_ready
 from .._knnrs import BallTree, BruteForce, Index, KDTree, auto_index
 from .._rows import Floats, Ints, counting_from
 from .._warnings import warn
@@ -52,6 +55,7 @@ class DenseSearch(Search):
         leaf_size: int | None,
         n_jobs: int | None,
     ) -> DenseSearch:
+        X = _converted(X, n_jobs)
         given = index_arguments(params)
         if metric == "minkowski" and params["p"] < 1:
             _complain_of_low_power(algorithm)
@@ -72,6 +76,7 @@ class DenseSearch(Search):
     ) -> tuple[Any, Ints]:
         if type(X) is not np.ndarray and issparse(X):
             return join_nearest(self._by_blocks(X, lambda part, _: self.nearest(part, k, n_jobs)))
+        X = _converted(X, n_jobs)
         found = self._on_threads(n_jobs).query(X, k, return_distance, where=self.where)
         return found if return_distance else (None, found)
 
@@ -80,7 +85,7 @@ class DenseSearch(Search):
     ) -> Ragged:
         def search(queries: Any, block: slice) -> Ragged:
             found = self._on_threads(n_jobs).query_radius_flat(
-                queries,
+                _converted(queries, n_jobs),
                 radii_of(radius, block),
                 return_distance or sort,
                 sort_results=sort,
@@ -124,6 +129,21 @@ class DenseSearch(Search):
         for block in blocks(*X.shape):
             with counting_from(block.start):
                 yield search(X[block].toarray(), block)
+
+
+def _converted(X: Any, n_jobs: int | None) -> Any:
+    """A large array in the type and layout that an index reads, which would convert on one thread.
+
+    A data frame keeps each column together, so it always needs this.
+    """
+    if type(X) is not np.ndarray or X.size <= _blocks.TASK_SIZE or is_ready(X):
+        return X
+
+    def convert(block: slice) -> list[NDArray[Any]]:
+        with counting_from(block.start):
+            return [as_points(X[block])]
+
+    return map_blocks(convert, len(X), X.shape[1], n_jobs)[0]
 
 
 def _complain_of_low_power(algorithm: str) -> None:
