@@ -48,6 +48,13 @@ pub const SPACING_PROBES: usize = 12;
 pub const CLUSTERED_SPACING: f64 = 0.4;
 /// Points. A query is coded again for each cell, which costs as much as filtering 50 points.
 pub const POINTS_PER_CELL: usize = 512;
+/// How many times as wide as the gap between sampled neighbours a cell must be, to be halved.
+pub const LEAST_SPREAD: f64 = 2.0;
+/// The same for a cell that is small enough already. It then holds several clusters, and its codes
+/// cannot tell apart the points of one.
+pub const LEAST_SPREAD_OF_FEW: f64 = 10.0;
+/// How many cells that may lead to, in the place of one.
+pub const SMALL_CELLS_PER_CELL: usize = 8;
 /// Points for each one in the sample that is divided. That runs on one thread.
 pub const POINTS_PER_SAMPLED: usize = 64;
 /// Points. It leaves each of the most cells a few.

@@ -5,7 +5,7 @@
 
 use super::{F64s, LANES, Simd, SimdBase, u32x8};
 #[cfg(target_arch = "x86_64")]
-use super::{compress, mask};
+use super::{SimdMask, mask, mask32x8};
 
 /// Writes the `chosen` lanes to the start of `room`. The rest of its first [`LANES`] is spoilt.
 #[inline(always)]
@@ -26,7 +26,9 @@ pub fn store_points<S: Simd>(simd: S, points: u32x8<S>, chosen: u8, room: &mut [
     let room = &mut room[..LANES];
     match simd.level() {
         #[cfg(target_arch = "x86_64")]
-        fearless_simd::Level::Avx512(_) => compress(simd, points, chosen).store_slice(room),
+        fearless_simd::Level::Avx512(_) => {
+            points.compress(mask32x8::from_bitmask(simd, chosen.into())).store_slice(room)
+        }
         #[cfg(target_arch = "x86_64")]
         fearless_simd::Level::Avx2(cpu) => avx2::store_points(cpu, points.to_array(), chosen, room),
         _ => store_one_by_one(points.to_array(), chosen, room),

@@ -182,12 +182,6 @@ pub fn counting<S: Simd>(simd: S, first: u32) -> u32x8<S> {
     u32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]) + first
 }
 
-/// Moves the chosen lanes to the front.
-#[inline(always)]
-pub fn compress<S: Simd>(simd: S, values: u32x8<S>, chosen: u8) -> u32x8<S> {
-    values.compress(mask32x8::from_bitmask(simd, chosen.into()))
-}
-
 /// Lane `j` of vector `i` becomes lane `i` of vector `j`.
 #[inline(always)]
 pub fn transpose<S: Simd>(mut vectors: [i32x8<S>; LANES]) -> [i32x8<S>; LANES] {

@@ -96,7 +96,9 @@ fn neither_an_offset_nor_heavy_tails_nor_far_clusters_blunt_the_codes() {
     let offset = draw(|_, at| 1e9 + noise(at));
     let tails = draw(|_, at| noise(at) / noise(at + 1_000_000).abs().cbrt());
     let clusters = draw(|row, at| 1e4 * noise(2_000_000 + row % 7 * DIM + at % DIM) + noise(at));
-    for values in [offset, tails, clusters] {
+    let small_clusters =
+        draw(|row, at| 1e4 * noise(2_000_000 + row % 19 * DIM + at % DIM) + noise(at));
+    for values in [offset, tails, clusters, small_clusters] {
         assert!(offered(&values, "euclidean", 5) <= 40);
     }
 }

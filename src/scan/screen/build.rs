@@ -101,7 +101,7 @@ impl Screen {
             let radius = quantile(&mut sample.distances(Norm::Euclidean, &origin, &members), 0.5);
             sample.spacing(0.3) < tuning::CLUSTERED_SPACING * radius
         };
-        let has_enough = len >= 4 * tuning::POINTS_PER_CELL;
+        let has_enough = len >= 2 * tuning::POINTS_PER_CELL;
         if tier == Tier::InnerProduct {
             let cell = around(sample, &members);
             if has_enough && !own_bytes {

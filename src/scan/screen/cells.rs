@@ -16,7 +16,8 @@ use crate::base::simd::tile::STRIP;
 use crate::base::simd::{LANES, Simd, SimdBase, SimdFloat, f32x8, ones};
 use crate::metric::Norm;
 use crate::tuning::scan::{
-    CLIPPED_SHARE, DEEPEST_CELL, LATTICE_SAMPLE, MOST_CELLS, SHELL_SPREAD, SHELLS,
+    CLIPPED_SHARE, DEEPEST_CELL, LATTICE_SAMPLE, LEAST_SPREAD, LEAST_SPREAD_OF_FEW, MOST_CELLS,
+    SHELL_SPREAD, SHELLS, SMALL_CELLS_PER_CELL,
 };
 
 #[derive(Clone)]
@@ -135,8 +136,8 @@ impl Splits {
         Self { origin: Vec::new(), planes: Vec::new() }
     }
 
-    /// Halves the sample until each part is tight or has at most `fewest` members. Returns the
-    /// members of each cell too.
+    /// Halves the sample until each part is tight. One of at most `fewest` members is halved only
+    /// if it spans a wide gap. Returns the members of each cell too.
     pub fn grow(
         sample: &Sample,
         origin: &[f64],
@@ -151,8 +152,9 @@ impl Splits {
         let mut queue = std::collections::VecDeque::from([root]);
         while let Some(Pending { members, depth, parent }) = queue.pop_front() {
             let has_room = planes.len() + 1 < MOST_CELLS && depth < DEEPEST_CELL;
-            let halves = (has_room && members.len() > fewest)
-                .then(|| Halves::of(sample, &members, spacing))
+            let spread = if members.len() > fewest { LEAST_SPREAD } else { LEAST_SPREAD_OF_FEW };
+            let halves = (has_room && members.len() > fewest / SMALL_CELLS_PER_CELL)
+                .then(|| Halves::of(sample, &members, spread * spacing))
                 .flatten();
             let branch = if let Some(halves) = halves {
                 let number = planes.len();
@@ -214,15 +216,15 @@ struct Halves {
 }
 
 impl Halves {
-    /// `None` if the members are about as close to each other as neighbours in the sample are.
-    fn of(sample: &Sample, members: &[usize], spacing: f64) -> Option<Self> {
+    /// `None` if no member is farther than `least_width` from the middle one.
+    fn of(sample: &Sample, members: &[usize], least_width: f64) -> Option<Self> {
         let first = sample.point(members[members.len() / 2]);
         let distances = sample.distances(Norm::Euclidean, first, members);
         // An outlier is a poor seed, unless all the rest are one cluster.
         let seed_distance = [0.75, 1.0]
             .map(|share| quantile(&mut distances.clone(), share))
             .into_iter()
-            .find(|&distance| distance > 2.0 * spacing)?;
+            .find(|&distance| distance > least_width)?;
         let second = sample.point(members[distances.iter().position(|&d| d == seed_distance)?]);
         let seeded = nearer(sample, members, &distances, second);
         let means = seeded.map(|side| sample.mean(&side));

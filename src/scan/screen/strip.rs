@@ -201,16 +201,17 @@ impl Strip {
         }
     }
 
-    /// Mixes each sixteen coordinates by a Hadamard matrix, which changes no length or product.
+    /// Mixes up to 256 coordinates by a Hadamard matrix, which changes no length or product.
+    ///
+    /// Each of the four passes rounds twice, which [`super::bound::MARGIN`] covers.
     #[inline(always)]
     pub fn rotate<S: Simd>(&mut self, simd: S) {
         let columns = &mut self.columns[..self.dim];
-        for group in columns.as_chunks_mut::<4>().0 {
-            mix_four(simd, group, 0, 1);
-        }
-        for group in columns.as_chunks_mut::<16>().0 {
-            for first in 0..4 {
-                mix_four(simd, group, first, 4);
+        for step in [1, 4, 16, 64] {
+            for group in columns.chunks_exact_mut(4 * step) {
+                for first in 0..step {
+                    mix_four(simd, group, first, step);
+                }
             }
         }
     }

@@ -3,11 +3,11 @@
 
 use std::arch::aarch64::vdotq_s32;
 
-use fearless_simd::{Neon, i32x4};
+use fearless_simd::{Neon, i8x16, i32x4};
 
 use super::{Instruction, Operation, SIGN_BITS, compute_by, larger_bytes};
-use crate::base::simd::SimdInto;
 use crate::base::simd::tile::{Native, Operands};
+use crate::base::simd::{Bytes, SimdInto};
 
 pub(super) fn detect() -> [Option<Instruction>; 1] {
     [std::arch::is_aarch64_feature_detected!("dotprod").then_some(Instruction::Sdot)]
@@ -27,7 +27,9 @@ fn with_sdot(cpu: Neon, operation: Operation, operands: Operands) {
         operation,
         operands,
         |sums: i32x4<Neon>, unsigned, signed| {
-            vdotq_s32(sums.into(), (unsigned ^ SIGN_BITS).into(), signed.into()).simd_into(cpu)
+            let points: i8x16<Neon> = (unsigned ^ SIGN_BITS).bitcast();
+            let query: i8x16<Neon> = signed.bitcast();
+            vdotq_s32(sums.into(), points.into(), query.into()).simd_into(cpu)
         },
         |a, b| larger_bytes::<Neon>(a, b),
         |totals, sums| totals + sums,
