@@ -5,4 +5,6 @@ pub mod headroom;
 pub mod memory;
 pub mod points;
 pub mod pool;
+#[cfg(test)]
+pub mod samples;
 pub mod simd;

@@ -40,12 +40,7 @@ impl Index {
 
         let mut densities = match self.full_sum(&batch, &job, run)? {
             Some(log_sums) => log_sums,
-            None if self.is_tree() && weights.contains(&0.0) => {
-                // As a mask, weights of 0 keep the search out of the regions that have no other.
-                let mask = self.has_weight()?;
-                let filter = batch.filter().with_mask(&mask);
-                job.by_search(&TreeSearch { filter, ..TreeSearch::new(&batch) }, run)?
-            }
+            None if self.is_tree() => self.sum_in_trees(TreeSearch::new(&batch), &job, run)?,
             None => job.by_search(&batch, run)?,
         };
         for density in &mut densities {
@@ -55,6 +50,21 @@ impl Index {
             densities[query as usize] = f64::NAN;
         }
         Ok(densities)
+    }
+
+    /// The logarithms of the sums over the points that count, by a search of the trees.
+    pub(super) fn sum_in_trees(
+        &self,
+        search: TreeSearch,
+        job: &KernelSum,
+        run: &Run,
+    ) -> Result<Vec<f64>> {
+        if !job.weights.contains(&0.0) {
+            return job.by_search(&search, run);
+        }
+        // As a mask, weights of 0 keep the search out of the regions that have no other.
+        let mask = self.has_weight()?;
+        job.by_search(&TreeSearch { filter: search.filter.with_mask(&mask), ..search }, run)
     }
 
     /// A byte for each id, which is 1 if its point is live and has a weight above 0.

@@ -22,6 +22,8 @@ mod mask;
 mod options;
 mod outline;
 mod pairs;
+#[cfg(test)]
+mod pruning;
 mod query;
 mod segment;
 mod shortlist;

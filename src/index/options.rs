@@ -44,7 +44,7 @@ pub struct IndexOptions {
     pub algorithm: Algorithm,
     /// How a tree divides its points.
     pub split: Split,
-    /// The most points in a leaf, or `None` for the fastest.
+    /// The most points in a leaf, or `None` for the default.
     pub leaf_size: Option<usize>,
     /// What becomes of rows that are not finite.
     pub nan_policy: NanPolicy,

@@ -1,6 +1,6 @@
 """The shortcuts that keep a tree pruning change no answer: marks, whole nodes and outliers.
 
-That they do save work is counted in src/index/kinds/tree/tests.rs.
+That they do save work is counted in src/index/pruning.rs.
 """
 
 import pickle

@@ -5,6 +5,7 @@ use super::search::{Share, Tile};
 use super::{Scan, pass};
 use crate::base::points::Points;
 use crate::base::pool::Run;
+use crate::base::samples::noise;
 use crate::base::simd::{LANES, Level};
 use crate::metric::{Metric, MetricKind, StoredRows};
 use crate::query::Filter;
@@ -38,13 +39,6 @@ impl Answers for Counter {
         self.nearest[at].truncate(self.k);
         within
     }
-}
-
-/// A number from -1 to 1 that depends only on `seed`.
-fn noise(seed: usize) -> f64 {
-    let mixed = (0..3)
-        .fold(seed as u64 + 1, |bits, _| (bits ^ bits >> 31).wrapping_mul(0x9E37_79B9_7F4A_7C15));
-    (mixed >> 11) as f64 / (1_u64 << 52) as f64 - 1.0
 }
 
 /// The points, and then the queries, from a function of the row and of each coordinate's place.
