@@ -15,6 +15,7 @@ mod boxes;
 mod change;
 mod density;
 mod gather;
+mod groups;
 mod ids;
 mod input;
 mod kinds;

@@ -21,6 +21,19 @@ impl Batch<'_> {
             _ => query::nearest(self, k, max_distance, run),
         }
     }
+
+    /// As [`Batch::nearest`], with ids in the place of positions.
+    #[inline]
+    pub(super) fn nearest_ids(
+        &self,
+        k: usize,
+        max_distance: PerQuery,
+        run: &Run,
+    ) -> Result<Neighbours> {
+        let mut nearest = self.nearest(k, max_distance, run)?;
+        self.index.positions_to_ids(&mut nearest.ids, run)?;
+        Ok(nearest)
+    }
 }
 
 impl Index {
@@ -36,9 +49,10 @@ impl Index {
     ) -> Result<Neighbours> {
         let batch = Batch::new(self, request, run)?;
         query::check_k(k, self.len(), request.points.is_none())?;
-        let mut nearest = batch.nearest(k, max_distance, run)?;
-        batch.index.positions_to_ids(&mut nearest.ids, run)?;
-        Ok(nearest)
+        match self.nearest_by_group(request, k, max_distance, run)? {
+            Some(nearest) => Ok(nearest),
+            None => batch.nearest_ids(k, max_distance, run),
+        }
     }
 
     /// Whether [`Index::nearest`] should take no more than a few microseconds.

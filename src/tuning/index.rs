@@ -79,3 +79,13 @@ pub const MOST_COLUMNS_AT_ONCE: usize = 3;
 
 /// The most neighbours of such a query.
 pub const MOST_NEIGHBOURS_AT_ONCE: usize = 32;
+
+/// The stored groups that are looked at to find the large ones. That tells a share to about 3%.
+pub const SAMPLED_GROUPS: usize = 256;
+
+/// The share of the points from which a group is large. Its queries then step over two points for
+/// every three that they may have.
+pub const LARGE_GROUP_SHARE: f64 = 0.4;
+
+/// Queries. Fewer do not repay the pass over all ids that makes their mask.
+pub const FEWEST_QUERIES_OF_A_LARGE_GROUP: usize = 64;

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from knnrs import BruteForce, KDTree
 from knnrs.spatial import KDTree as SpatialTree
 
-from .oracle import Ranking, assert_same, check_all, distances, others
+from .oracle import Ranking, assert_same, check_all, check_nearest, distances, others
 from .samples import TREES, decimal_lattice, draw, duplicates, each_tree, lattice, noise, seeded
 
 
@@ -117,3 +117,29 @@ def test_weighted_counts_have_the_same_bits_on_any_threads(p):
         for threads in [1, 2, 5]:
             with threadpool_limits(threads):
                 assert_same([tree.count_neighbors(tree, radii, p, both, False)], [counts])
+
+
+@pytest.mark.parametrize("build", [KDTree, BruteForce])
+@pytest.mark.parametrize("shares", [[0.9, 0.05, 0.05], [0.48, 0.48, 0.04], [1, 0, 0]])
+def test_queries_of_a_group_that_holds_most_points(shares, build):
+    rng = seeded("large groups")
+    X, Q = draw(duplicates, 500, 300, 3)
+    stored, asked = rng.choice(3, 500, p=shares), rng.choice(3, 300, p=shares)
+    live, mask = np.arange(500) % 9 > 0, rng.random(500) < 0.8
+    index = build(X)
+    index.remove(np.flatnonzero(~live))
+    ranking = Ranking(distances(X, Q), live & mask & (stored != asked[:, None]))
+    filters = {"where": mask, "groups": (stored, asked)}
+    check_nearest(index, Q, ranking, 5, **filters)
+    check_nearest(index, Q, ranking, 5, max_distance=rng.random(300), **filters)
+    own = Ranking(distances(X, X[live]), live & (stored != stored[live, None]))
+    check_nearest(index, None, own, 5, groups=(stored, None))
+
+
+@pytest.mark.parametrize("metric", ["hamming", "jaccard"])
+@pytest.mark.parametrize("dtype", [bool, np.float32])
+def test_bits_as_their_own_queries_in_large_groups(metric, dtype):
+    X = (seeded("bits").random((300, 70)) < 0.4).astype(dtype)
+    groups = (np.arange(300) % 10 == 0).astype(int)
+    ranking = Ranking(distances(X, X, metric), groups != groups[:, None])
+    check_nearest(BruteForce(X, metric=metric), None, ranking, 4, groups=(groups, None))
