@@ -38,7 +38,9 @@ def skewed_columns(n: int, d: int) -> Array:
 def blobs(n: int, d: int) -> Array:
     """Many classes that overlap."""
     spread = inputs.rng.uniform(1, 4)
-    return np.asarray(spread * inputs.gauss(200, d)[inputs.rng.integers(200, size=n)] + inputs.gauss(n, d))
+    return np.asarray(
+        spread * inputs.gauss(200, d)[inputs.rng.integers(200, size=n)] + inputs.gauss(n, d)
+    )
 
 
 GENERATED: list[Callable[[int, int], Array]] = [
@@ -96,7 +98,10 @@ def real_cases() -> list[Case]:
     for name in REAL if inputs.DATA else ():
         rows = inputs.real(name, dtype="f8")
         for size in (3_000, 15_000, 50_000):
-            cases += [timed(inputs.some_rows(rows, size)), timed(inputs.some_rows(inputs.standardised(rows), size))]
+            cases += [
+                timed(inputs.some_rows(rows, size)),
+                timed(inputs.some_rows(inputs.standardised(rows), size)),
+            ]
     return cases
 
 
@@ -123,7 +128,9 @@ def report(title: str, cases: list[Case], weights: Array) -> None:
     for name, takes_tree in choices.items():
         losses = [case.loss(choice) for case, choice in zip(cases, takes_tree, strict=True)]
         mean = np.exp(np.log(losses).mean())
-        print(f"{len(cases)} {title}, {name}: {mean:.2f}x the better time, worst {max(losses):.2f}x")
+        print(
+            f"{len(cases)} {title}, {name}: {mean:.2f}x the better time, worst {max(losses):.2f}x"
+        )
 
 
 def main() -> None:

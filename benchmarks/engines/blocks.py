@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..machine import THREADS
 from ..work import Array
-
-T = TypeVar("T")
 
 GROUP_SIZE = 32
 """`smallest` first keeps the minimum of each group of this many columns."""
@@ -27,7 +25,7 @@ def blocks(n: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, n, size)]
 
 
-def on_threads(function: Callable[[T], Any], items: list[T]) -> list[Any]:
+def on_threads[T](function: Callable[[T], Any], items: list[T]) -> list[Any]:
     """Several items share the cores, each with one BLAS thread. One alone leaves them to BLAS."""
     if len(items) == 1:
         return [function(items[0])]
