@@ -2,7 +2,7 @@
 //!
 //! Saving writes a new file and renames it over the old one, so that a failure leaves the old one
 //! whole. In all else it does what opening the path for writing would: it follows links, needs
-//! leave to write the file, and keeps the owner and the permissions.
+//! the right to write the file, and keeps the owner and the permissions.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};

@@ -14,8 +14,9 @@ use crate::{Error, Result};
 pub const LARGEST_MAGNITUDE: f64 = 1e150;
 pub(super) const RANGE_ADVICE: &str = "; the supported range is -1e150 to 1e150";
 const FINITE_ADVICE: &str = "; coordinates must be finite";
-const MISSING_ADVICE: &str = "; coordinates must be finite, so fill it in, or use metric=\"nan_euclidean\" or \"gower\", \
-     which skip missing values, or an index with nan_policy=\"omit\"";
+const MISSING_ADVICE: &str = "; coordinates must be finite, so fill it in, or use \
+    metric=\"nan_euclidean\" or \"gower\", which skip missing values, or an index with \
+    nan_policy=\"omit\"";
 /// Unequal coordinates that are zero or at least this large differ by more than 1e-142.
 const SMALLEST_ORDINARY: f64 = 1e-125;
 

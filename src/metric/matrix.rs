@@ -74,7 +74,7 @@ impl Square {
             }
             Ok(())
         })?;
-        // A single task never asks.
+        // With a single task, `for_each` never asks whether to stop.
         run.should_stop();
         run.outcome()
     }
@@ -85,6 +85,7 @@ impl Square {
         let dim = self.dim;
         for step in 0..dim {
             let pivot = std::mem::replace(&mut self.values[step * dim + step], 1.0);
+            // The diagonal starts at 1, so a pivot this small is only rounding.
             if pivot.is_nan() || pivot <= 64.0 * dim as f64 * f64::EPSILON {
                 return Ok(Some(step));
             }

@@ -8,7 +8,7 @@
 //! | `declaration`, `families`, `kind` | What a metric must declare, the declarations, their list |
 //! | `reference`, `measure` | What reference distances share, and measuring stored rows |
 //! | `norm`, `geometry` | The three norms in which trees and screens work |
-//! | `bound`, `embed`, `factor`, `matrix` | How such a norm bounds a metric, and in which coordinates |
+//! | `bound`, `embed`, `factor`, `matrix` | How a norm bounds a metric, in which coordinates |
 //! | `domain`, `periodic` | Which coordinates are accepted, and how they wrap around |
 //! | `statistics` | The parameters that come from the training data |
 

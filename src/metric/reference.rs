@@ -108,6 +108,7 @@ pub fn sums<S: Simd, const N: usize, const P: usize>(
     if P != LANES {
         return each!(N, n => each!(P, i => sum_in_order(sums[i][n])));
     }
+    // The Manhattan norm joins sums by adding them. `i % P` is just `i`, kept in range for any P.
     let totals =
         each!(N, n => Norm::Manhattan.join_lanes_of_each(each!(LANES, i => sums[i % P][n])));
     each!(N, n => each!(P, i => totals[n][i]))

@@ -12,8 +12,9 @@ impl Index {
         let index = self.snapshot();
         Call::new(py, "probe", Some(1)).run(|run| {
             let points = index.data(run)?.into_dense()?;
-            Ok(crate::Algorithm::features(points.points(index.dim()), index.metric(), k, run)?
-                .to_vec())
+            let points = points.points(index.dim());
+            let features = crate::Algorithm::features(points, index.metric(), k, run)?;
+            Ok(features.to_vec())
         })
     }
 }

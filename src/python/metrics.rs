@@ -268,7 +268,10 @@ pub fn params_of<'py>(py: Python<'py>, metric: &Metric) -> PyResult<Params<'py>>
 
 #[doc = include_str!("doc/distance.txt")]
 #[pyfunction]
-#[pyo3(signature = (x, y, metric=None, **params), text_signature = "(x, y, metric='minkowski', **params)")]
+#[pyo3(
+    signature = (x, y, metric=None, **params),
+    text_signature = "(x, y, metric='minkowski', **params)"
+)]
 pub fn distance<'py>(
     py: Python<'py>,
     x: &Object,

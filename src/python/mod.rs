@@ -4,7 +4,8 @@
 //! | Files | Job |
 //! |---|---|
 //! | `copies`, `files`, `classes`, `build`, `pickles` | Making indexes, and keeping them |
-//! | `attributes`, `queries`, `boxes`, `sums`, `changes`, `cluster`, `scipy` | The methods of an index |
+//! | `queries`, `boxes`, `sums`, `cluster`, `scipy` | The methods that search an index |
+//! | `attributes`, `changes`, `auto` | Its other methods |
 //! | `nodes`, `trace` | Looking inside a tree |
 //! | `matrix`, `moments`, `embedding` | Given distances, and data that comes in parts |
 //! | `index` | The class that the methods belong to |

@@ -58,7 +58,7 @@ impl Index {
     }
 }
 
-/// The dictionary from each `(rows[n], columns[n])` to `values[n]`, all of which are below `size`.
+/// The dictionary from each `(rows[n], columns[n])` to `values[n]`. Indices are below `size`.
 #[pyfunction]
 pub fn pair_dict<'py>(
     py: Python<'py>,

@@ -254,7 +254,8 @@ impl Candidates {
     #[inline(always)]
     fn interpolate<S: Simd>(&mut self, simd: S, k: usize) -> f64 {
         let spare = spare_candidates(k);
-        // The k-th key is from `low` to `high`. So many keys are under the first, and within the second.
+        // The k-th key is from `low` to `high`. The two counts are of the keys that are under
+        // `low`, and of those that are at most `high`.
         let (mut low, mut high) = self.range(simd);
         let mut under_low = 0;
         let mut within_high = self.len;

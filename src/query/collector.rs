@@ -121,7 +121,9 @@ impl Kth {
     }
 }
 
-/// Some points of a tree that are taken together, such as all of a node. Their positions are `base + row`.
+/// Some points of a tree that are taken together, such as all of a node.
+///
+/// Their positions are `base + row`.
 #[derive(Clone, Copy)]
 pub struct WholeNode<'a> {
     pub rows: &'a [u32],

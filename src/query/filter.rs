@@ -101,7 +101,7 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// [`Filter::keeps`] for all `len` positions. Bit `p % 64` of word `p / 64` is for position `p`.
+    /// [`Filter::keeps`] for all `len` positions. Position `p` is bit `p % 64` of word `p / 64`.
     pub fn kept_bits(&self, len: usize) -> Result<Vec<u64>> {
         let mut kept = memory::zeroed::<u64>(len.div_ceil(64))?;
         for (number, word) in kept.iter_mut().enumerate() {

@@ -19,8 +19,8 @@
 //! 3. **Batches.** A few ranks stay in registers while a whole batch of points passes them, and
 //!    what they displace goes on to the next few.
 //! 4. **An exact pass at the end.** The first k ranks, and whatever nearly ties with the k-th, are
-//!    looked up in the log and go through [`Sorted`]. They come almost in order, so that takes about
-//!    one comparison each. A log that is full is emptied in the same way.
+//!    looked up in the log and go through [`Sorted`]. They come almost in order, so that takes
+//!    about one comparison each. A log that is full is emptied in the same way.
 
 use super::Table;
 use crate::Result;
@@ -111,6 +111,7 @@ impl<'a, S: Simd> Network<'a, S> {
     pub fn new(simd: S, table: &'a Table<'a>, run: &'a Run) -> Self {
         let infinite = F64s::splat(simd, f64::INFINITY);
         let unwanted = i32x8::splat(simd, UNWANTED);
+        // The log starts small, and doubles as it fills.
         let room = 4 * BATCH;
         Self {
             simd,

@@ -83,7 +83,11 @@ proptest! {
         scale in select(vec![Scale::Linear, Scale::Squared]),
         stride in select(vec![1, 1499]),
     ) {
-        let key = |&x: &f64| if scale == Scale::Squared { pattern(x).abs() } else { pattern(x) + 0.0 };
+        let key = |&x: &f64| match scale {
+            Scale::Squared => pattern(x).abs(),
+            // Adding zero turns -0 into 0.
+            Scale::Linear => pattern(x) + 0.0,
+        };
         let keys: Vec<f64> = numbers.iter().map(key).collect();
         let positions: Vec<u32> = (0..keys.len() as u32).map(|at| at * stride % 1511).collect();
         let entry = |(&key, &position): (&f64, &u32)| (scale.distance(key), position as isize);

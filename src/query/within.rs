@@ -116,7 +116,9 @@ pub fn within(
     Ok(lists)
 }
 
-/// Adds new `entries` of one thread's list to a `total`, in lots that keep threads off its cache line.
+/// Adds the new `entries` of one thread's list to a shared `total`.
+///
+/// It adds them in lots, so that threads seldom fight over the cache line.
 #[inline(always)]
 pub fn charge(total: &AtomicUsize, entries: Range<usize>) {
     let lots = entries.end / ENTRIES_PER_CHARGE - entries.start / ENTRIES_PER_CHARGE;

@@ -204,6 +204,7 @@ impl<'a> Run<'a> {
 
     /// Runs `work`, which has this many `tasks`, here and on the workers that the call may use.
     fn share(&self, tasks: usize, work: &workers::Work<'_>) {
+        // The calling thread counts as one of the threads.
         let allowance =
             Allowance { helpers: self.threads.min(tasks) - 1, most_busy: self.threads - 1 };
         workers::share(allowance, work, &|| _ = self.should_stop());

@@ -33,7 +33,7 @@ fn read_variable(name: &str) -> Option<usize> {
 
 /// Sets the number of threads for `n_jobs = None`, in the whole process.
 pub fn set_thread_count(threads: usize) {
-    // threadpoolctl ends a limit by setting the old count, which should then follow the cores again.
+    // threadpoolctl ends a limit by setting the old count, which should follow the cores again.
     let chosen = if threads == default_count() { 0 } else { threads.clamp(1, MOST_THREADS) };
     CHOSEN_COUNT.store(chosen, Relaxed);
 }

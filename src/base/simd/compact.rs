@@ -107,9 +107,9 @@ mod tests {
             for chosen in 0..=u8::MAX {
                 let mut keys = [0.0; LANES];
                 let mut points = [0; LANES];
+                let thirds = std::array::from_fn(|lane| lane as f64 / 3.0);
                 dispatch!(level, simd => {
-                    let lanes = F64s::load_array(simd, std::array::from_fn(|lane| lane as f64 / 3.0));
-                    store_keys(simd, lanes, chosen, &mut keys);
+                    store_keys(simd, F64s::load_array(simd, thirds), chosen, &mut keys);
                     store_points(simd, counting(simd, 0), chosen, &mut points);
                 });
                 for (at, lane) in ones(chosen).enumerate() {

@@ -1,6 +1,6 @@
 //! Elementary functions of vectors.
 //!
-//! They use no fused multiply-add, so every level gives the same bits. [`exp_fused`] is the exception.
+//! All but [`exp_fused`] use no fused multiply-add, so every level gives the same bits.
 
 use std::f64::consts::{FRAC_1_PI, FRAC_PI_2, LOG2_E, PI, SQRT_2};
 
@@ -35,7 +35,9 @@ fn polynomial<S: Simd, V: Reals<S>, const N: usize>(x: V, coefficients: [f64; N]
 
 /// `1 / first!`, `1 / (first + step)!` and so on.
 const fn inverse_factorials<const N: usize>(first: usize, step: usize) -> [f64; N] {
-    let (mut terms, mut factorial, mut n) = ([1.0; N], 1.0, 1);
+    let mut terms = [1.0; N];
+    let mut factorial = 1.0;
+    let mut n = 1;
     while n < first + step * N {
         factorial *= n as f64;
         if n >= first && (n - first).is_multiple_of(step) {
@@ -87,7 +89,8 @@ pub fn exp_fused<S: Simd>(x: F64s<S>) -> F64s<S> {
 #[inline(always)]
 fn ln<S: Simd>(x: F64s<S>) -> F64s<S> {
     const ODD_RECIPROCALS: [f64; 11] = {
-        let (mut terms, mut i) = ([0.0; 11], 0);
+        let mut terms = [0.0; 11];
+        let mut i = 0;
         while i < terms.len() {
             terms[i] = 2.0 / (2 * i + 1) as f64;
             i += 1;
@@ -110,15 +113,18 @@ pub fn pow<S: Simd>(x: F64s<S>, p: f64) -> F64s<S> {
     if f64::from(halves) == 2.0 * p && halves <= 64 {
         // Exact on small integers, so that points of a lattice tie where they should.
         let mut result = if halves % 2 == 1 { x.sqrt() } else { F64s::splat(x.simd, 1.0) };
-        let (mut square, mut rest) = (x, halves / 2);
+        let mut square = x;
+        let mut rest = halves / 2;
         while rest != 0 {
             if rest % 2 == 1 {
                 result *= square;
             }
-            (square, rest) = (square * square, rest / 2);
+            square = square * square;
+            rest /= 2;
         }
         return result;
     }
+    /// Makes any subnormal a normal number, as [`ln`] needs.
     const LIFT: f64 = (1_u64 << 60) as f64;
     let subnormal = x.simd_lt(f64::MIN_POSITIVE);
     let log = ln(subnormal.select(x * LIFT, x));
@@ -134,7 +140,9 @@ pub fn sin<S: Simd, V: Reals<S>>(x: V) -> V {
     const PI_PARTS: [f64; 3] = [PI_HEAD, PI - PI_HEAD, 1.224_646_799_147_353_2e-16];
     let turns = (x * FRAC_1_PI + ROUNDER) - ROUNDER;
     let rest = x - turns * PI_PARTS[0] - turns * PI_PARTS[1] - turns * PI_PARTS[2];
+    // The sign is -1 after an odd number of half turns, and otherwise 1.
     let sign = (turns - ((turns * 0.5 + ROUNDER) - ROUNDER) * 2.0).abs().min(1.0) * -2.0 + 1.0;
+    // The series is good to a little past pi/2, and only a huge `x` leaves more than that.
     let rest = (rest * sign).max(-1.6).min(1.6);
     rest * polynomial(-(rest * rest), const { inverse_factorials::<11>(1, 2) })
 }
@@ -143,7 +151,9 @@ pub fn sin<S: Simd, V: Reals<S>>(x: V) -> V {
 #[inline(always)]
 pub fn asin_of_root<S: Simd, V: Reals<S>>(x: V) -> V {
     const TAYLOR: [f64; 18] = {
-        let (mut terms, mut product, mut i) = ([1.0; 18], 1.0, 1);
+        let mut terms = [1.0; 18];
+        let mut product = 1.0;
+        let mut i = 1;
         while i < terms.len() {
             product *= (2 * i - 1) as f64 / (2 * i) as f64;
             terms[i] = product / (2 * i + 1) as f64;
@@ -190,7 +200,8 @@ mod tests {
                 .map(|level| {
                     dispatch!(level, simd => {
                         let [x, base, share] = [x, base, share].map(|v| F64s::splat(simd, v));
-                        [exp(x), pow(base, 1.7), pow(base, 2.5), sin(x), asin_of_root(share)].map(|v| v[0])
+                        [exp(x), pow(base, 1.7), pow(base, 2.5), sin(x), asin_of_root(share)]
+                            .map(|v| v[0])
                     })
                 })
                 .collect();

@@ -210,7 +210,8 @@ pub fn sum_in_pairs<S: Simd>(values: F64s<S>) -> f64 {
 /// Starts to fetch the first few cache lines of `values`.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {
-    prefetch_all(&values[..values.len().min(512 / size_of::<T>())]);
+    const MOST_BYTES: usize = 512;
+    prefetch_all(&values[..values.len().min(MOST_BYTES / size_of::<T>())]);
 }
 
 /// Starts to fetch all of `values`.

@@ -8,8 +8,8 @@
 //!
 //! Here the counts are *bit-sliced*: plane `p` is a vector that holds bit `p` of every count. One
 //! carry-save adder then serves all lanes, at five logical operations a slice (Harley and Seal's
-//! method, as in Klarqvist, Muła and Lemire, "Efficient computation of positional population counts
-//! using SIMD instructions"). No instruction set needs code of its own for that.
+//! method, as in Klarqvist, Muła and Lemire, "Efficient computation of positional population
+//! counts using SIMD instructions"). No instruction set needs code of its own for that.
 //!
 //! Two tricks follow. The counts are made an octal digit at a time, so that three planes stay in
 //! registers, and the carries of one digit are the slices of the next. And each count starts at its
@@ -229,7 +229,8 @@ mod tests {
             for level in Level::available() {
                 let (reached, counts) = counted(level, &slices, threshold);
                 for (lane, count) in counts.into_iter().enumerate() {
-                    prop_assert_eq!(count, slices.iter().map(|slice| bit(slice, lane)).sum::<u32>());
+                    let expected: u32 = slices.iter().map(|slice| bit(slice, lane)).sum();
+                    prop_assert_eq!(count, expected);
                     prop_assert_eq!(bit(&reached, lane) == 1, count >= threshold);
                 }
             }

@@ -235,7 +235,8 @@ impl Formula for Boolean {
             |x, y, _| [x * y, x, y],
         );
         each!(P, i => {
-            let counts = Counts { both: both[i], in_query: in_query[i], in_point: in_point[i], dim };
+            let counts =
+                Counts { both: both[i], in_query: in_query[i], in_point: in_point[i], dim };
             self.metric.distance(counts)
         })
     }

@@ -49,7 +49,9 @@ macro_rules! formulas {
                 run: &Run,
             ) -> [f64; P] {
                 match self {
-                    $(Self::$variant(formula) => formula.distances(simd, query, points, wanted, run),)*
+                    $(Self::$variant(formula) => {
+                        formula.distances(simd, query, points, wanted, run)
+                    })*
                 }
             }
         }

@@ -21,7 +21,7 @@ pub fn angles<S: Simd, T: Scalar>(
     wanted: u8,
     expects_near: bool,
 ) -> F64s<S> {
-    /// The squared chord is 2 less twice the product, to far better than this is short of 1.
+    /// A product over a half means a squared chord under 1. The margin is far more than rounding.
     const SURELY_NEAR: f64 = 0.999;
     let chord = Term::Gap(Norm::Euclidean);
     let mut chords = F64s::splat(simd, 0.0);
@@ -108,6 +108,7 @@ impl<S: Simd> Divisor<S> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::num::f32::{NORMAL, SUBNORMAL};
     use proptest::prelude::*;
 
     use super::*;
@@ -122,8 +123,9 @@ mod tests {
 
         #[test]
         fn a_corrected_product_has_the_bits_of_the_quotient(
-            coordinates in prop::array::uniform8(prop::num::f32::NORMAL | prop::num::f32::SUBNORMAL),
-            length in (1.0..2.0_f64, -149..140).prop_map(|(mantissa, power)| mantissa * 2_f64.powi(power)),
+            coordinates in prop::array::uniform8(NORMAL | SUBNORMAL),
+            length in (1.0..2.0_f64, -149..140)
+                .prop_map(|(mantissa, power)| mantissa * 2_f64.powi(power)),
         ) {
             let coordinates = coordinates.map(f64::from);
             for level in Level::available() {

@@ -46,12 +46,15 @@ impl Metric {
         let step = points.rows_per_task().next_multiple_of(LANES);
         run.for_each(lengths.chunks_mut(step).enumerate(), |(task, lengths)| {
             let origin = Padded::new(points.dim);
-            dispatch!(run.level, simd => for (part, lengths) in lengths.chunks_mut(LANES).enumerate() {
-                let first = task * step + part * LANES;
-                let rows = each!(LANES, lane => first + lane.min(lengths.len() - 1));
-                let squares = keys(simd, Norm::Euclidean, &origin, points, rows);
-                let roots = squares.simd_ge(SMALLEST_SUM).select(squares.sqrt(), F64s::splat(simd, 0.0));
-                lengths.copy_from_slice(&roots.to_array()[..lengths.len()]);
+            dispatch!(run.level, simd => {
+                for (part, lengths) in lengths.chunks_mut(LANES).enumerate() {
+                    let first = task * step + part * LANES;
+                    let rows = each!(LANES, lane => first + lane.min(lengths.len() - 1));
+                    let squares = keys(simd, Norm::Euclidean, &origin, points, rows);
+                    let is_ordinary = squares.simd_ge(SMALLEST_SUM);
+                    let roots = is_ordinary.select(squares.sqrt(), F64s::splat(simd, 0.0));
+                    lengths.copy_from_slice(&roots.to_array()[..lengths.len()]);
+                }
             });
             Ok(())
         })?;
@@ -141,6 +144,7 @@ impl StoredRows<'_> {
                     self.batch_distances(simd, &query.point, batch, point, run)
                 }
             };
+            // A cosine distance of 0.5 is an angle of 60 degrees.
             expects_near = 2 * bits(measured.simd_lt(0.5)).count_ones() as usize > LANES;
             *distances = measured.to_array();
         });
@@ -206,13 +210,19 @@ impl StoredRows<'_> {
             let lengths = F64s::load_array(simd, each!(LANES, lane => lengths[rows[lane]]));
             let done = wanted & bits(lengths.simd_gt(0.0));
             let distances = any_type!(points.values, values => {
-                outlined!(simd, angles(simd, query, Rows::new(values, points.dim, rows), lengths, done, expects_near))
+                outlined!(simd, {
+                    let rows = Rows::new(values, points.dim, rows);
+                    angles(simd, query, rows, lengths, done, expects_near)
+                })
             });
             return (distances, done);
         }
         if metric.is_inner_product() {
             let products = any_type!(points.values, values => {
-                outlined!(simd, Rows::new(values, points.dim, rows).fold(simd, Term::Product, query, wanted))
+                outlined!(simd, {
+                    let rows = Rows::new(values, points.dim, rows);
+                    rows.fold(simd, Term::Product, query, wanted)
+                })
             });
             return (F64s::splat(simd, 0.0) - products, u8::MAX);
         }

@@ -29,9 +29,15 @@ pub fn keys_of_some<S: Simd>(
     any_type!(points.values, values => {
         let rows = Rows::new(values, points.dim, rows);
         match norm {
-            Norm::Euclidean => outlined!(simd, rows.fold(simd, Term::Gap(Norm::Euclidean), query, wanted)),
-            Norm::Manhattan => outlined!(simd, rows.fold(simd, Term::Gap(Norm::Manhattan), query, wanted)),
-            Norm::Chebyshev => outlined!(simd, rows.fold(simd, Term::Gap(Norm::Chebyshev), query, wanted)),
+            Norm::Euclidean => {
+                outlined!(simd, rows.fold(simd, Term::Gap(Norm::Euclidean), query, wanted))
+            }
+            Norm::Manhattan => {
+                outlined!(simd, rows.fold(simd, Term::Gap(Norm::Manhattan), query, wanted))
+            }
+            Norm::Chebyshev => {
+                outlined!(simd, rows.fold(simd, Term::Gap(Norm::Chebyshev), query, wanted))
+            }
         }
     })
 }
@@ -44,6 +50,7 @@ pub enum Term {
 }
 
 impl Term {
+    /// The norm that joins the running sums. Products add up, as Manhattan's gaps do.
     #[inline(always)]
     pub fn norm(self) -> Norm {
         if let Self::Gap(norm) = self { norm } else { Norm::Manhattan }

@@ -46,6 +46,7 @@ impl Kernel {
 fn mean_of_cosine(d: f64) -> f64 {
     let mut term = FRAC_PI_2 / (d + 1.0);
     let mut sum = 0.0;
+    // Fifteen terms are more than an `f64` can tell.
     for n in (2..32).step_by(2).map(f64::from) {
         sum += term;
         term = -term * FRAC_PI_2 * FRAC_PI_2 / ((d + n) * (d + n + 1.0));

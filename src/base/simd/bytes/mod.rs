@@ -159,6 +159,7 @@ impl ByteKernel {
         }
         let mut total = 0;
         for (run, start) in words.chunks_mut(self.layout.words_per_run).zip(&mut starts[1..]) {
+            // The sums of the first and of the last two bytes of each word, as signed bytes.
             let mut halves = [-2 * 128 * run.len() as i32; 2];
             for word in run {
                 let pairs = (*word & 0x00FF_00FF) + (*word >> 8 & 0x00FF_00FF);
@@ -335,9 +336,10 @@ mod tests {
             let queries: Vec<_> = (0..QUERIES as i32)
                 .map(|number| row(&|draw| (draw - 128 + 80 * (number - 3)).clamp(-127, 127)))
                 .collect();
+            let range = ByteRange { low, high, zero };
             for level in Level::available() {
                 for operation in [Operation::Product, Operation::Larger] {
-                    let kernel = ByteKernel::new(level, operation, words, ByteRange { low, high, zero });
+                    let kernel = ByteKernel::new(level, operation, words, range);
                     check(kernel, &points, queries.clone());
                 }
             }
