@@ -38,8 +38,8 @@ pub trait Bound {
     /// A key that no point inside the region is over.
     fn far_keys<S: Simd>(space: Space, queries: &[F64s<S>], region: &[f64]) -> F64s<S>;
 
-    /// The range of the lengths to the points inside the region in the `p`-norm, which is not that of
-    /// `space`. `None` if the region tells no more of them than its keys do.
+    /// The range of the lengths to the points inside the region in the `p`-norm, which is not that
+    /// of `space`. `None` if the region tells no more of them than its keys do.
     fn lengths<S: Simd>(
         space: Space,
         queries: &[F64s<S>],

@@ -74,7 +74,9 @@ mod tests {
 
     proptest! {
         #[test]
-        fn threads_agree_with_relabelling(pairs in prop::collection::vec((0..LEN, 0..LEN), 0..400)) {
+        fn threads_agree_with_relabelling(
+            pairs in prop::collection::vec((0..LEN, 0..LEN), 0..400),
+        ) {
             let mut lowest: Vec<u32> = (0..LEN).collect();
             for &(a, b) in &pairs {
                 let old = lowest[a as usize].max(lowest[b as usize]);

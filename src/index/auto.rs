@@ -82,7 +82,7 @@ fn kd_tree_or_scan(points: Points, metric: &Metric, k: usize, run: &Run) -> Resu
 }
 
 fn ball_tree_or_scan(points: Points, metric: &Metric, run: &Run) -> Result<Algorithm> {
-    let prunes = points.len() >= 4 * tuning::SMALLEST_SAMPLE
+    let prunes = points.len() >= tuning::FEWEST_POINTS_FOR_A_BALL_TREE
         && measured_share(points, metric, Algorithm::BallTree, run)? < tuning::BALL_TREE_SHARE;
     Ok(if prunes { Algorithm::BallTree } else { Algorithm::Scan })
 }

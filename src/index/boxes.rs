@@ -51,7 +51,8 @@ impl<'a> BoxSearcher<'a> {
         ensure!(index.options.algorithm == Algorithm::KdTree, "boxes need a KDTree");
         ensure!(
             index.is_tree(),
-            "this index scans its points under the metric {name}, and has no nodes to search boxes in"
+            "this index scans its points under the metric {name}, \
+             and has no nodes to search boxes in"
         );
         ensure!(index.metric.boxsize().is_none(), "a periodic tree cannot be searched by boxes");
         ensure!(lower.len() == upper.len(), "lower and upper must have the same shape");

@@ -87,8 +87,10 @@ impl Outline {
 
     /// The node at this place.
     pub fn node(&self, place: usize) -> NodeView<'_> {
-        let ((segment, tree), (index, depth)) = (self.tree(), self.nodes[place]);
-        let (node, (first, second)) = (&tree.nodes[index], tree.region(index).split_at(tree.dim));
+        let (segment, tree) = self.tree();
+        let (index, depth) = self.nodes[place];
+        let node = &tree.nodes[index];
+        let (first, second) = tree.region(index).split_at(tree.dim);
         NodeView {
             depth,
             len: node.slots().len(),
@@ -120,10 +122,14 @@ impl Outline {
         let mut nearest = query::nearest(&search, k, PerQuery::UNBOUNDED, run)?;
         self.index.positions_to_ids(&mut nearest.ids, run)?;
 
-        let (nodes, Trail { entered, points }) =
-            (&self.tree().1.nodes, std::mem::take(&mut *lock(&trail)));
+        let (_, tree) = self.tree();
+        let nodes = &tree.nodes;
+        let Trail { entered, points } = std::mem::take(&mut *lock(&trail));
+        // A node's place is taken out of this when it is visited.
         let mut places = vec![None; nodes.len()];
-        self.nodes.iter().enumerate().for_each(|(place, &(index, _))| places[index] = Some(place));
+        for (place, &(index, _)) in self.nodes.iter().enumerate() {
+            places[index] = Some(place);
+        }
         let mut visited = Vec::new();
         for index in entered {
             let Some(place) = places[index].take() else { continue };

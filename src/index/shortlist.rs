@@ -50,7 +50,8 @@ impl Batch<'_> {
     }
 }
 
-/// The k + 1 nearest of each query in the coordinates of the trees, and what it takes to check them.
+/// The k + 1 nearest of each query in the coordinates of the trees, and what it takes to check
+/// them.
 struct Shortlists<'a> {
     found: Neighbours,
     k: usize,

@@ -87,7 +87,9 @@ impl Searcher for Matrix<'_> {
     fn search<C: Collector>(&self, only: Option<&[u32]>, collector: &C, run: &Run) -> Result<()> {
         let answer = |collector: &mut C, query: usize| {
             let row = self.distances.slice(query..query + 1).values;
-            dispatch!(run.level, simd => typed!(row, row => self.answer(simd, query, row, collector)));
+            dispatch!(run.level, simd => {
+                typed!(row, row => self.answer(simd, query, row, collector));
+            });
             Ok(())
         };
         search_each(self.queries(), only, self.positions(), || collector.clone(), run, answer)

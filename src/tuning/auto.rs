@@ -35,6 +35,9 @@ pub fn is_worth_probing(len: usize, dim: usize) -> bool {
 /// Points. With fewer, the sample's tree has too few leaves to show any pruning.
 pub const SMALLEST_SAMPLE: usize = 256;
 
+/// Points. With fewer, the smallest sample is over a quarter of them, so they are just scanned.
+pub const FEWEST_POINTS_FOR_A_BALL_TREE: usize = 4 * SMALLEST_SAMPLE;
+
 /// Points in the sample. At one in 128, the probe takes about a tenth of the quicker build.
 pub fn sample_size(len: usize, dim: usize) -> usize {
     const MOST_COORDINATES: usize = 1 << 18;

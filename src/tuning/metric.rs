@@ -1,4 +1,4 @@
-//! The metrics.
+//! The metrics, the scan for rows with missing values, and densities.
 
 /// Coordinates that one task checks. About 100 microseconds of work, which repays waking a thread.
 pub const INSPECTED_PER_TASK: usize = 1 << 18;
@@ -27,6 +27,9 @@ pub const FEWEST_IN_A_CATEGORY: f64 = 8.0;
 /// Pairs of rows from which the column of a split is chosen. A poor choice between two columns of
 /// about the same spread costs little.
 pub const PAIRS_FOR_A_SPLIT: usize = 32;
+
+/// Rows whose median is taken for a part's middle category. That need only be near the middle.
+pub const ROWS_FOR_A_MIDDLE_CATEGORY: usize = 15;
 
 /// Rows that one task splits down to leaves: about half a millisecond.
 pub const ROWS_ORDERED_PER_TASK: usize = 1 << 13;
@@ -60,7 +63,8 @@ pub const SHARE_FOR_A_FULL_SUM: f64 = 0.04;
 /// leaves a tree takes about three times as long for a point.
 pub const SHARE_TO_LEAVE_A_TREE: f64 = 0.3;
 
-/// Queries that a tree answers itself, since so few would not repay a probe and a copy of its points.
+/// Queries. A tree answers fewer itself, since they would not repay a probe and a copy of its
+/// points.
 pub const FEWEST_TO_LEAVE_A_TREE: usize = 48;
 
 /// Queries from which those shares are estimated.

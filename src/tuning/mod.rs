@@ -1,6 +1,7 @@
 //! Every threshold and cost model, with its unit and its reason.
 //!
-//! None of them can change an answer, only the time and the memory that it takes.
+//! They change the time and the memory that an answer takes, but not which points are in it. Only
+//! a density or a sum of weights can differ, by its rounding or within its tolerance.
 
 pub mod auto;
 pub mod bits;

@@ -59,7 +59,7 @@ pub const SMALL_CELLS_PER_CELL: usize = 8;
 pub const POINTS_PER_SAMPLED: usize = 64;
 /// Points. It leaves each of the most cells a few.
 pub const SECOND_SAMPLE: usize = 2048;
-/// Each query is compared with every centre.
+/// Cells. Each query is compared with every centre, so more would slow all of them.
 pub const MOST_CELLS: usize = 256;
 /// Planes on the way to a cell. Twice the depth of an even division.
 pub const DEEPEST_CELL: usize = 16;
@@ -111,6 +111,13 @@ pub fn most_loose_candidates(k: usize) -> usize {
     8 * k + 1024
 }
 
+/// Candidates that are measured first, for `k` neighbours. A few spare ones allow for bounds that
+/// are not quite in the order of the distances.
+#[inline]
+pub fn likeliest_candidates(k: usize) -> usize {
+    k + k / 16
+}
+
 /// The rank that the k-th nearest point is nearly sure to have at most, among a `share` of the
 /// points. `None` if guessing that gains little.
 ///
@@ -122,12 +129,12 @@ pub fn rank_to_guess(k: usize, share: f64) -> Option<usize> {
     (k != usize::MAX && share <= 1.0 / 3.0 && rank <= 0.75 * k as f64).then_some(rank as usize)
 }
 
-/// Of listing and measuring one point.
+/// Cycles that it takes to list and measure one point.
 pub fn cost_of_measuring(dim: f64) -> f64 {
     30.0 + dim / 3.0
 }
 
-/// Of comparing one pair in floats, beyond that of bytes.
+/// Cycles that comparing one pair takes in floats, beyond what it takes in bytes.
 pub fn cost_of_floats(dim: f64) -> f64 {
     0.5 + dim / 10.0
 }

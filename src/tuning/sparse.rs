@@ -23,9 +23,12 @@ pub const ROWS_FOR_CENTRES: usize = 31;
 /// Ctrl-C. They take far longer than either, and well under a millisecond.
 pub const VALUES_PER_TASK: usize = 1 << 16;
 
-/// Candidates, beyond twice the number wanted, at which those that are left are measured. It
+/// Candidates that may wait, for `k` neighbours, before those that are left are measured. It
 /// bounds the memory of a query among near ties or within a large radius.
-pub const MOST_SPARE_CANDIDATES: usize = 1 << 10;
+#[inline(always)]
+pub fn most_candidates(k: usize) -> usize {
+    8 * k + 1024
+}
 
 /// Candidates that are fetched ahead of the one being measured, to hide the wait for memory.
 pub const CANDIDATES_FETCHED_AHEAD: usize = 4;

@@ -58,7 +58,9 @@ pub fn read(index: &Index, choice: &Choice, run: &Run) -> Result<Store> {
     let dim = index.metric.dim();
     let points = |part: usize| ScanSegment::of(choice.parts[part].segment).points.points(dim);
     with_type!(index.scalar_type, T => {
-        fill_rows::<T>(&choice.rows()?, dim, run, &|part, rows, to| points(part).read_rows(rows, to))
+        fill_rows::<T>(&choice.rows()?, dim, run, &|part, rows, to| {
+            points(part).read_rows(rows, to);
+        })
     })
 }
 

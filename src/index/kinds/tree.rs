@@ -120,7 +120,9 @@ impl<'a> RowSource<'a> {
         match self {
             Self::Given(points) => points.read_rows(rows, to),
             Self::Columns(tree, slots) => {
-                typed!(tree.columns.floats(), columns => read_columns(tree, columns, slots, rows, to));
+                typed!(tree.columns.floats(), columns => {
+                    read_columns(tree, columns, slots, rows, to);
+                });
             }
         }
     }

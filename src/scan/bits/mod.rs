@@ -6,9 +6,9 @@
 //! it has a one, and counts them for a whole block at once (`simd::popcount`).
 //!
 //! Points take their slots in the order of their number of ones. Those of a block then have nearly
-//! the same number, and one threshold on the shared ones rules out almost all of them. It also rules
-//! out whole blocks whose number is too far from the query's (Swamidass and Baldi, "Bounds and
-//! algorithms for fast exact searches of chemical fingerprints", 2007).
+//! the same number, and one threshold on the shared ones rules out almost all of them. It also
+//! rules out whole blocks whose number is too far from the query's (Swamidass and Baldi, "Bounds
+//! and algorithms for fast exact searches of chemical fingerprints", 2007).
 
 mod block;
 mod hits;
@@ -193,7 +193,8 @@ fn ones_by_slot(slices: &[u8], len: usize, dim: usize, run: &Run) -> Result<Vec<
             let mut counters = Counters::new(simd, dim)?;
             for (block, ones) in ones.chunks_mut(BLOCK).enumerate() {
                 let first = task * step + block * BLOCK;
-                Block::new(&slices[first / 8 * dim..], ones.len()).count(simd, &columns, 0, &mut counters);
+                let block = Block::new(&slices[first / 8 * dim..], ones.len());
+                block.count(simd, &columns, 0, &mut counters);
                 for (byte, ones) in ones.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
                     counters.of_byte(simd, byte).store_slice(ones);
                 }

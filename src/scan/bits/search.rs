@@ -98,7 +98,9 @@ impl BitSearch<'_> {
         let tile = order.len().div_ceil(tiles).clamp(FEWEST_QUERIES_PER_THREAD, LARGEST_TILE);
         // Queries with like numbers of ones want the same blocks, and loop equally long in them.
         run.for_each(order.chunks_mut(LARGEST_TILE * tile), |part| {
-            dispatch!(run.level, _simd => part.sort_by_cached_key(|&query| queries.count_ones(query)));
+            dispatch!(run.level, _simd => {
+                part.sort_by_cached_key(|&query| queries.count_ones(query));
+            });
             Ok(())
         })?;
         Ok(Plan { queries, metric, order, tile, shares: 1 })

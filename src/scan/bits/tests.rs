@@ -35,7 +35,11 @@ proptest! {
     #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(0), ..Config::default() })]
 
     #[test]
-    fn rows_come_back_as_they_went_in(mut rng in rngs(), len in 1..1200_usize, dim in 1..200_usize) {
+    fn rows_come_back_as_they_went_in(
+        mut rng in rngs(),
+        len in 1..1200_usize,
+        dim in 1..200_usize,
+    ) {
         let values = random_bits(&mut rng, len, dim);
         for level in Level::available() {
             let run = Run::new(2).at_level(level);
@@ -53,7 +57,8 @@ proptest! {
                     let mut point = vec![9; dim];
                     unpack(packed, &mut point);
                     prop_assert_eq!(&point, &values[row as usize * dim..][..dim]);
-                    prop_assert_eq!(pack::count_ones(packed), point.iter().copied().map(u32::from).sum::<u32>());
+                    let ones: u32 = point.iter().copied().map(u32::from).sum();
+                    prop_assert_eq!(pack::count_ones(packed), ones);
                 }
             }
         }
@@ -70,17 +75,24 @@ proptest! {
         for metric in bit_metrics(dim as usize) {
             let kind = metric.bits().unwrap();
             let points = Points::new(&values, dim as usize);
-            let mut query = Queries::new(points, &metric, kind, &Run::new(1)).unwrap().get(0).unwrap();
+            let queries = Queries::new(points, &metric, kind, &Run::new(1)).unwrap();
+            let mut query = queries.get(0).unwrap();
             for _ in 0..20 {
                 let ends = [rng.next_u32() % (dim + 1), rng.next_u32() % (dim + 1)];
-                let block = Summary { fewest_ones: ends[0].min(ends[1]), most_ones: ends[0].max(ends[1]), first_row: 0 };
+                let block = Summary {
+                    fewest_ones: ends[0].min(ends[1]),
+                    most_ones: ends[0].max(ends[1]),
+                    first_row: 0,
+                };
                 let is_within = |both: u32, in_point: u32| {
-                    let [both, in_query, in_point, dim] = [both, in_query, in_point, dim].map(f64::from);
+                    let [both, in_query, in_point, dim] =
+                        [both, in_query, in_point, dim].map(f64::from);
                     let exists = both <= in_point && in_query + in_point - both <= dim;
                     exists && kind.distance(Counts { both, in_query, in_point, dim }) <= limit
                 };
-                let fewest = (0..=in_query)
-                    .find(|&both| (block.fewest_ones..=block.most_ones).any(|ones| is_within(both, ones)));
+                let fewest = (0..=in_query).find(|&both| {
+                    (block.fewest_ones..=block.most_ones).any(|ones| is_within(both, ones))
+                });
                 prop_assert_eq!(query.threshold(kind, block, limit), fewest, "{}", metric.name());
             }
         }

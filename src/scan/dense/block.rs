@@ -94,7 +94,9 @@ impl Group<'_> {
             if later == 0 {
                 return;
             }
-            let estimates = each!(STRIPS, strip => f32x16::from_slice(simd, &estimates[strip * STRIP..][..STRIP]));
+            let estimates = each!(STRIPS, strip => {
+                f32x16::from_slice(simd, &estimates[strip * STRIP..][..STRIP])
+            });
             self.update_slack(member, refiner);
             hits = later & under(&estimates, self.slacks[member].ceiling(terms));
         }

@@ -5,7 +5,7 @@ use super::shortlist::{Candidate, Shortlist, ordered};
 use crate::base::simd::tile::{BLOCK, STRIP};
 use crate::base::simd::{LANES, ones};
 use crate::metric::Padded;
-use crate::tuning::scan::ROWS_PER_MEASURING;
+use crate::tuning::scan::{ROWS_PER_MEASURING, likeliest_candidates};
 
 /// The collectors of a tile, behind one interface so that the scan is compiled only once.
 pub trait Answers {
@@ -99,8 +99,11 @@ impl<'a> Refiner<'a> {
         let quota = self.quota();
         let candidates = &mut self.lists[at].candidates;
         let len = candidates.len();
-        let count =
-            if quota < len { (quota + quota / 16).next_multiple_of(LANES).min(len) } else { len };
+        let count = if quota < len {
+            likeliest_candidates(quota).next_multiple_of(LANES).min(len)
+        } else {
+            len
+        };
         if count < len {
             let by_falling_bound = |candidate: &Candidate| !ordered(candidate.lower);
             candidates.select_nth_unstable_by_key(len - count, by_falling_bound);

@@ -58,7 +58,8 @@ struct Lanes([f64; LANES]);
 /// Eight queries, axis by axis. Spare lanes repeat the last.
 pub struct Queries {
     coordinates: Vec<Lanes>,
-    /// For products: -2 times the queries less the centre, and the squared lengths of those offsets.
+    /// For products: -2 times the queries less the centre, and the squared lengths of those
+    /// offsets.
     scaled: Vec<Lanes>,
     squares: [f64; LANES],
     /// The groups of points for which products served, less those for which they did not. Data in

@@ -60,7 +60,8 @@ impl Coordinate {
         let codes = leaf[self.axis].load(sums[0].simd);
         each!(2, half => {
             let gaps = f32x16::splat(sums[0].simd, self.code) - codes[half];
-            let added = if SQUARED { gaps.mul_add(gaps, sums[half]) } else { sums[half] + gaps.abs() };
+            let added =
+                if SQUARED { gaps.mul_add(gaps, sums[half]) } else { sums[half] + gaps.abs() };
             larger_or_second(added, sums[half])
         })
     }
@@ -133,7 +134,8 @@ impl CodedQuery {
         let sums = each!(2, half => sums[half] - self.slack);
         let keys = |weights| LeafKeys { sums, weights, least_weight: self.least_weight };
         let mut weights = leaf[leaf.len() - 1].load(simd);
-        // Most leaves fail even on this looser bound, which spares them the query's missing columns.
+        // Most leaves fail even on this looser bound, which spares them the query's missing
+        // columns.
         if keys(each!(2, half => weights[half].min(self.weight))).within(cutoff) == 0 {
             return None;
         }

@@ -150,9 +150,11 @@ fn code_rows(coder: &Coder, metric: &Metric, points: Points, run: &Run) -> Resul
     let mut codes = memory::zeroed(points.len() * dim)?;
     run.for_each(codes.chunks_mut(step * dim).enumerate(), |(part, codes)| {
         let mut point = Padded::new(dim);
-        dispatch!(run.level, simd => for (offset, codes) in codes.chunks_exact_mut(dim).enumerate() {
-            metric.prepare(simd, points, part * step + offset, &mut point);
-            coder.code(&point, codes);
+        dispatch!(run.level, simd => {
+            for (offset, codes) in codes.chunks_exact_mut(dim).enumerate() {
+                metric.prepare(simd, points, part * step + offset, &mut point);
+                coder.code(&point, codes);
+            }
         });
         Ok(())
     })?;

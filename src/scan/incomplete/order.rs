@@ -10,7 +10,7 @@ use crate::Result;
 use crate::base::memory;
 use crate::base::points::spread;
 use crate::base::pool::Run;
-use crate::tuning::metric::{PAIRS_FOR_A_SPLIT, ROWS_ORDERED_PER_TASK};
+use crate::tuning::metric::{PAIRS_FOR_A_SPLIT, ROWS_FOR_A_MIDDLE_CATEGORY, ROWS_ORDERED_PER_TASK};
 
 /// A row in the low half, under its code in the column being split, so that both move as one.
 type Entry = u64;
@@ -142,13 +142,13 @@ fn divide(entries: &mut [Entry], count: usize) -> (&mut [Entry], &mut [Entry]) {
 /// How many entries lie below a change of category near the middle, unless that would leave
 /// one side nearly empty.
 fn category_boundary(entries: &[Entry]) -> Option<usize> {
-    const SAMPLE: usize = 15;
     let len = entries.len();
     if len <= LEAF {
         return None;
     }
-    let mut sample: [Entry; SAMPLE] = std::array::from_fn(|at| entries[at * len / SAMPLE] >> 32);
-    let median = *sample.select_nth_unstable(SAMPLE / 2).1;
+    let mut sample: [Entry; ROWS_FOR_A_MIDDLE_CATEGORY] =
+        std::array::from_fn(|at| entries[at * len / ROWS_FOR_A_MIDDLE_CATEGORY] >> 32);
+    let median = *sample.select_nth_unstable(ROWS_FOR_A_MIDDLE_CATEGORY / 2).1;
     let below = entries.iter().filter(|&entry| entry >> 32 < median).count();
     let up_to = entries.iter().filter(|&entry| entry >> 32 <= median).count();
     let smaller_side = |count: usize| count.min(len - count);

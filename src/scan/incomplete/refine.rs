@@ -22,7 +22,8 @@ trait AnyCollector {
 impl<C: Collector> AnyCollector for C {
     fn take(&mut self, level: Level, keys: [f64; LANES], positions: [u32; LANES], wanted: u8) {
         dispatch!(level, simd => {
-            self.offer(simd, F64s::load_array(simd, keys), u32x8::load_array(simd, positions), wanted);
+            let keys = F64s::load_array(simd, keys);
+            self.offer(simd, keys, u32x8::load_array(simd, positions), wanted);
             self.settle(simd);
         });
     }

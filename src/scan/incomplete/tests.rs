@@ -40,7 +40,8 @@ fn coded(tree: &BoxTree, query: &[f64]) -> CodedQuery {
 }
 
 fn box_key(tree: &BoxTree, query: &CodedQuery, height: usize, node: usize, level: Level) -> f32 {
-    dispatch!(level, simd => query.to_boxes(simd, tree.group(height, node / FAN_OUT))[node % FAN_OUT])
+    let group = tree.group(height, node / FAN_OUT);
+    dispatch!(level, simd => query.to_boxes(simd, group)[node % FAN_OUT])
 }
 
 /// Each row is in one leaf, and it and every box around it pass at the row's own distance.
@@ -95,7 +96,8 @@ proptest! {
     ) {
         let dim = columns.len();
         let mut random = uniform(seed);
-        let mut value = || if random().abs() < missing { f64::NAN } else { PATTERNS[pattern](random()) };
+        let mut value =
+            || if random().abs() < missing { f64::NAN } else { PATTERNS[pattern](random()) };
         let values: Vec<f64> = (0..(rows + 1) * dim).map(|_| value()).collect();
         let ranges = columns.iter().map(|column| SIZES[column.0]).collect();
         let mut weights: Vec<f64> = columns.iter().map(|column| SIZES[column.1]).collect();

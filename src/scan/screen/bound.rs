@@ -253,7 +253,8 @@ pub enum KeyScale {
 }
 
 impl KeyScale {
-    /// The largest key that a point within `distance` can have, or `None` if there is no such point.
+    /// The largest key that a point within `distance` can have, or `None` if there is no such
+    /// point.
     #[inline]
     pub fn limit(&self, distance: f64) -> Option<f32> {
         let key = match *self {

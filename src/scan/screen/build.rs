@@ -158,7 +158,8 @@ impl Screen {
         dispatch!(self.coding.level, simd => {
             for (rows, cells) in rows.chunks(STRIP).zip(cells.chunks_mut(STRIP)) {
                 let (rows, lanes) = in_lanes(rows);
-                let found = router.cells(simd, &embedder.strip(simd, rows, lanes, self.coding.unit));
+                let strip = embedder.strip(simd, rows, lanes, self.coding.unit);
+                let found = router.cells(simd, &strip);
                 cells.copy_from_slice(&found[..cells.len()]);
             }
         });

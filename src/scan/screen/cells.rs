@@ -58,7 +58,7 @@ impl Cell {
         sample: &Sample,
         members: &[usize],
         tier: Tier,
-        own_bytes: bool,
+        has_integers: bool,
         unit: f64,
     ) -> Self {
         let mut centre = sample.centre(members);
@@ -67,7 +67,7 @@ impl Cell {
             step = lattice_step(sample, members, &centre, tier.norm());
         }
         // With the centre on the lattice, points and queries of integers get exact codes.
-        if (own_bytes || !tier.is_scaled()) && step > 0.0 {
+        if (has_integers || !tier.is_scaled()) && step > 0.0 {
             for coordinate in &mut centre {
                 *coordinate = (*coordinate / step).round().clamp(-1e300, 1e300) * step;
             }
@@ -179,7 +179,8 @@ impl Splits {
         (Self { origin, planes }, cells)
     }
 
-    /// Shells around `origin`, the outermost first, unless all points are about equally far from it.
+    /// Shells around `origin`, the outermost first, unless all points are about equally far from
+    /// it.
     pub fn shells(sample: &Sample, origin: &[f64], unit: f64) -> Self {
         let mut lengths = sample.distances(Norm::Euclidean, origin, &sample.members());
         if quantile(&mut lengths, 0.9) <= SHELL_SPREAD * quantile(&mut lengths, 0.1) {
@@ -316,10 +317,8 @@ impl<'a> Router<'a> {
             for lane in ones(descending) {
                 let plane = &planes[reached[lane]];
                 let residual = &self.residuals[lane * origin.len()..][..origin.len()];
-                match plane.sides[usize::from(
-                    dot(simd, residual, plane.normal.as_deref().unwrap_or(residual))
-                        > plane.threshold,
-                )] {
+                let product = dot(simd, residual, plane.normal.as_deref().unwrap_or(residual));
+                match plane.sides[usize::from(product > plane.threshold)] {
                     Branch::Plane(next) => reached[lane] = next,
                     Branch::Cell(cell) => {
                         cells[lane] = cell;

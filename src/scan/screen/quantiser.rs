@@ -97,7 +97,8 @@ impl Quantiser {
         dispatch!(self.coding.level, simd => for strip in 0..BLOCK / STRIP {
             let rows = terms.rows.as_chunks::<STRIP>().0[strip];
             let lanes = (terms.present >> (strip * STRIP)) as u16;
-            embedder.prefetch(terms.rows.get((strip + 1) * STRIP..(strip + 2) * STRIP).unwrap_or_default());
+            let upcoming = terms.rows.get((strip + 1) * STRIP..(strip + 2) * STRIP);
+            embedder.prefetch(upcoming.unwrap_or_default());
             let rows = embedder.strip(simd, rows, lanes, self.coding.unit);
             let centred = self.take_up(simd, &rows, &cell.centre);
             let lines = &mut block[strip * words..][..words];
@@ -132,7 +133,8 @@ impl Quantiser {
                 let start = coded.codes.len();
                 self.append_code(tier, words, lane, &mut coded.codes);
                 let mut terms = self.query_terms(tier, cell, &centred, &rounded, lane);
-                self.allow_for_centre(simd, tier, cell, queries, query, &coded.codes[start..], &mut terms);
+                let code = &coded.codes[start..];
+                self.allow_for_centre(simd, tier, cell, queries, query, code, &mut terms);
                 let is_in_range = terms.offset.abs() + terms.excess <= LARGEST_KEY / 1024.0;
                 if is_in_range && centred.lanes >> lane & 1 == 1 {
                     coded.queries.push(query);

@@ -11,6 +11,7 @@ use crate::metric::{Metric, MetricKind, StoredRows};
 
 const POINTS: usize = 70;
 const QUERIES: usize = 7;
+const METRICS: [&str; 5] = ["euclidean", "manhattan", "chebyshev", "cosine", "inner_product"];
 
 /// Each turns a number from -1 to 1, and the column that it is in, into a coordinate.
 const PATTERNS: [fn(f64, usize) -> f64; 9] = [
@@ -91,7 +92,8 @@ fn check_tier(screen: &Screen, stored: StoredRows, tier: Tier, queries: &[f64]) 
                 for limit in [at_key, 1e3 * at_key.abs(), at_key - 0.3 * at_key.abs(), 0.0] {
                     let bound = tier.slack(query, limit, coding.rounding());
                     let estimates = dispatch!(coding.level, simd => {
-                        bound.estimates(simd, tier != coding.tier, &terms, sums, lane / STRIP).to_array()
+                        let in_floats = tier != coding.tier;
+                        bound.estimates(simd, in_floats, &terms, sums, lane / STRIP).to_array()
                     });
                     let estimate = estimates[lane % STRIP];
                     let Bounds { lower, upper } = bound.bounds(&terms, lane, estimate);
@@ -121,11 +123,12 @@ proptest! {
         numbers in prop::sample::select(vec![1, 3, 16, 37, 130])
             .prop_flat_map(|dim| prop::collection::vec(-1.0..1.0_f64, (POINTS + QUERIES) * dim)),
         pattern in 0..PATTERNS.len(),
-        name in prop::sample::select(vec!["euclidean", "manhattan", "chebyshev", "cosine", "inner_product"]),
+        name in prop::sample::select(METRICS.to_vec()),
         stretch in prop::sample::select(vec![1.0, 1.0, 1.01, 40.0]),
     ) {
         let dim = numbers.len() / (POINTS + QUERIES);
-        let values: Vec<f64> = numbers.iter().enumerate().map(|(at, &x)| PATTERNS[pattern](x, at % dim)).collect();
+        let values: Vec<f64> =
+            numbers.iter().enumerate().map(|(at, &x)| PATTERNS[pattern](x, at % dim)).collect();
         let (points, queries) = values.split_at(POINTS * dim);
         let mut queries: Vec<f64> = queries.iter().map(|value| value * stretch).collect();
         queries[..dim].copy_from_slice(&points[..dim]);
@@ -133,7 +136,8 @@ proptest! {
         for level in Level::available() {
             let run = Run::new(1).at_level(level);
             let points = Points::new(points, dim);
-            let store = points.in_bytes(&run).unwrap().unwrap_or(points.convert(ScalarType::F64, &run).unwrap());
+            let floats = points.convert(ScalarType::F64, &run).unwrap();
+            let store = points.in_bytes(&run).unwrap().unwrap_or(floats);
             let points = store.points(dim);
             let lengths = metric.lengths(points, &run).unwrap();
             let stored = StoredRows { metric: &metric, points, lengths: &lengths };

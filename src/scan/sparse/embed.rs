@@ -52,7 +52,8 @@ impl Term {
         }
     }
 
-    /// The norm of a point whose values' sizes add up to `size`. Underflow cannot make it too small.
+    /// The norm of a point whose values' sizes add up to `size`. Underflow cannot make it too
+    /// small.
     #[inline(always)]
     pub fn norm(self, size: f64) -> f64 {
         match self {

@@ -136,7 +136,8 @@ impl<'a> Worker<'a> {
                 let extent = scan.embedding.read(simd, queries, query, &mut self.embedded)?;
                 let bounds = Bounds::new(scan.embedding.sum, scale, extent, &scan.postings);
                 self.overlaps.begin(scan, &self.embedded, bounds.quantiser)?;
-                let mut pass = Pass { segment, cut: bounds.cut(f64::INFINITY), cut_limit: f64::INFINITY, bounds };
+                let cut = bounds.cut(f64::INFINITY);
+                let mut pass = Pass { segment, bounds, cut, cut_limit: f64::INFINITY };
                 for rows in ranges(scan.rows.len(), BLOCK) {
                     self.scan_block(simd, &mut pass, rows, sink)?;
                 }

@@ -7,7 +7,7 @@ use super::bounds::Interval;
 use crate::Result;
 use crate::base::simd::{LANES, Level, Simd, SimdBase, bits, dispatch, outlined, u32x8};
 use crate::query::{Candidates, Collector, Kth};
-use crate::tuning::sparse::MOST_SPARE_CANDIDATES;
+use crate::tuning::sparse::most_candidates;
 
 /// A [`Collector`] behind a pointer, so that the scan is compiled once for all kinds of query.
 pub trait Sink {
@@ -134,7 +134,7 @@ impl Shortlist {
     #[inline(always)]
     pub fn is_long(&self) -> bool {
         let wanted = if self.demand.quota == usize::MAX { 0 } else { self.demand.quota };
-        self.waiting.len() >= 8 * wanted + MOST_SPARE_CANDIDATES
+        self.waiting.len() >= most_candidates(wanted)
     }
 
     /// Moves the waiting rows that may still be wanted to `taken`, to be measured.

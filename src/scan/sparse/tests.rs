@@ -94,7 +94,8 @@ proptest! {
             let run = Run::new(1).at_level(level);
             for name in METRICS {
                 for query in [query, &stranger, &points[..12]] {
-                    dispatch!(level, simd => check_strip(simd, &metric(name, 12), query, points, &run));
+                    let metric = metric(name, 12);
+                    dispatch!(level, simd => check_strip(simd, &metric, query, points, &run));
                 }
             }
         }

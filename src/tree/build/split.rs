@@ -85,7 +85,8 @@ impl<T: Scalar> Matrix<'_, T> {
         (largest_variance > 0.0).then_some(best)
     }
 
-    /// The axis on which the points spread most, and their range on it. `None` if they are identical.
+    /// The axis on which the points spread most, and their range on it. `None` if they are
+    /// identical.
     #[inline(always)]
     pub fn widest_axis<S: Simd>(self, simd: S, rows: &[u32]) -> Option<(usize, Extent)> {
         let mut widest = None;

@@ -1,8 +1,8 @@
 //! Dividing the rows of one bucket into nodes, on one thread.
 //!
-//! A node is cut at a plane ([`super::split`]) where it can be. A classic tree, identical points and
-//! a branch that has grown too deep are cut by rank instead. Every cut keeps the order of the rows
-//! on each side, so the rows of a leaf ascend.
+//! A node is cut at a plane ([`super::split`]) where it can be. A classic tree, identical points
+//! and a branch that has grown too deep are cut by rank instead. Every cut keeps the order of the
+//! rows on each side, so the rows of a leaf ascend.
 
 use std::ops::Range;
 
@@ -49,8 +49,8 @@ struct Division {
 }
 
 impl<T: Scalar> Builder<'_, T> {
-    /// Puts `rows`, which must ascend, in the order of their slots. Returns the nodes, laid out as a
-    /// tree of their own whose root is at `depth` and whose first slot is 0.
+    /// Puts `rows`, which must ascend, in the order of their slots. Returns the nodes, laid out as
+    /// a tree of their own whose root is at `depth` and whose first slot is 0.
     pub fn subtree(&self, rows: &mut [u32], depth: u32, spare: &mut [u32]) -> Result<Vec<Node>> {
         debug_assert!(rows.is_sorted());
         dispatch!(self.run.level, simd => self.grow(simd, rows, depth, spare))

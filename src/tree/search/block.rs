@@ -59,8 +59,9 @@ impl<S: Simd> BlockKeys<S> {
 }
 
 impl<S: Simd, G: Geometry> Walk<'_, S, G> {
-    /// Writes the keys from each of `lanes` to a block. Returns the lanes that have some slot within
-    /// their limits. If no norm bounds the metric, every slot is within and no key is written.
+    /// Writes the keys from each of `lanes` to a block. Returns the lanes that have some slot
+    /// within their limits. If no norm bounds the metric, every slot is within and no key is
+    /// written.
     #[inline(always)]
     pub fn block_keys(
         self,
@@ -98,8 +99,8 @@ impl<S: Simd, G: Geometry> Walk<'_, S, G> {
         lanes
     }
 
-    /// Calls `visit` with the place in the block, and the keys from every lane, of each slot that is
-    /// within the limit of one of `lanes`, or very nearly. Keys must be exact.
+    /// Calls `visit` with the place in the block, and the keys from every lane, of each slot that
+    /// is within the limit of one of `lanes`, or very nearly. Keys must be exact.
     #[inline(always)]
     pub fn for_each_near(
         self,
@@ -217,7 +218,8 @@ impl<'a, S: Simd, T: Scalar> Kernel<'a, S, T> {
     }
 
     /// A bit for each slot whose key is within the limit of one of `lanes`, and perhaps for a few
-    /// that rounding leaves in doubt. Its keys are rough: they use fused multiply-adds, in any order.
+    /// that rounding leaves in doubt. Its keys are rough: they use fused multiply-adds, in any
+    /// order.
     #[inline(always)]
     fn roughly_within(self, limits: F64s<S>, mut lanes: u8) -> u32 {
         let dim = self.space.dim;

@@ -154,7 +154,8 @@ impl BoxSearch<'_> {
                 Some(marks) => (inside & marks.kept_of(block)).to_le_bytes(),
                 None => {
                     let inside = inside.to_le_bytes();
-                    each!(VECTORS, i => self.forest.filter.of_points(self.query, positions[i], inside[i]))
+                    let filter = &self.forest.filter;
+                    each!(VECTORS, i => filter.of_points(self.query, positions[i], inside[i]))
                 }
             };
             collector.offer_all(simd, &[F64s::splat(simd, 0.0); VECTORS], positions, wanted);

@@ -138,8 +138,8 @@ impl Forest<'_> {
         self.trees.iter().map(|tree| tree.tree.len()).sum()
     }
 
-    /// Notes that walks have read, or are sure to read, this many more `points`. If that has come to
-    /// outweigh marking, it marks the trees.
+    /// Notes that walks have read, or are sure to read, this many more `points`. If that has come
+    /// to outweigh marking, it marks the trees.
     pub(super) fn mark_if_repaid(&self, points: usize, run: &Run) -> Result<()> {
         if self.filter.keeps_all() && !self.filter.has_groups() {
             return Ok(());

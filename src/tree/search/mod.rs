@@ -4,12 +4,13 @@
 //! *packets* of one query for each lane of a vector ([`packet`]). A packet goes through a tree
 //! together ([`walk`]), and a [`Visitor`] says what to do with the points that it reaches:
 //!
-//! | Visitor | Used for | At a leaf |
-//! |---|---|---|
-//! | [`top_k`] | A small k, where the queries of a packet want the same points | Passes each point through one min/max network for all lanes |
-//! | [`collectors`] | Every other query | Offers vectors of points to each query's own [`Collector`] |
-//! | [`pairs`] | The close pairs of a tree's own points | Lists them, looking only at later slots |
-//! | [`pair_counts`] | Counts of pairs within several radii | Compares a block with the radii that divide it |
+//! - [`top_k`] serves a small k, where the queries of a packet want the same points. It passes each
+//!   point through one min/max network for all lanes.
+//! - [`collectors`] serves every other query. It offers vectors of points to each query's own
+//!   [`Collector`].
+//! - [`pairs`] lists the close pairs of a tree's own points, looking only at later slots.
+//! - [`pair_counts`] counts the pairs within several radii. It compares a block with the radii that
+//!   divide it.
 //!
 //! Visitors get their keys from [`block`], reference distances from [`measure`], and the filter
 //! from [`marks`]. The network first rules points out with a float32 [`screen`]. A search of
@@ -113,7 +114,8 @@ impl Forest<'_> {
         })
     }
 
-    /// Gives the largest tree a screen, if `count` queries will go through the network and repay it.
+    /// Gives the largest tree a screen, if `count` queries will go through the network and repay
+    /// it.
     fn make_screen(&self, count: usize, k: usize, run: &Run) -> Result<()> {
         let view = &self.trees[0];
         if count < 2 || k > tuning::MOST_IN_NETWORK || !matches!(self.keys, Keys::Exact) {

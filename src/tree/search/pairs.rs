@@ -38,7 +38,8 @@ struct Job<'a> {
 }
 
 impl Forest<'_> {
-    /// The pairs of the one tree, whose rows are the `queries`. `None` if there are more than `most`.
+    /// The pairs of the one tree, whose rows are the `queries`. `None` if there are more than
+    /// `most`.
     pub fn pairs(
         &self,
         queries: Queries,

@@ -4,8 +4,8 @@
 //! makes a rounded copy, measured from one of the points so that an offset costs no precision.
 //!
 //! Rounding moves a query `q` by at most `u |q|`, and a point within a length `s` of it by at most
-//! `u (|q| + s)`, where `u` is 2^-24. So with `e = 2 u |q|`, the rounded length of a wanted point is
-//! at most `s + e` and a few `u` more. To spare a root, a squared limit uses
+//! `u (|q| + s)`, where `u` is 2^-24. So with `e = 2 u |q|`, the rounded length of a wanted point
+//! is at most `s + e` and a few `u` more. To spare a root, a squared limit uses
 //! `(s + e)^2 <= (1 + t) s^2 + (1 + 1/t) e^2`. Where `e` is not small beside the limit, the screen
 //! would pass too much, and the leaf is read in float64 instead.
 
@@ -64,8 +64,10 @@ impl Screen {
         for ((rounded, exact), &origin) in columns.zip(&origin) {
             let step = SLOTS_PER_MARKING_TASK;
             run.for_each(rounded.chunks_mut(step).zip(exact.chunks(step)), |(rounded, exact)| {
-                dispatch!(run.level, _simd => for (rounded, exact) in rounded.iter_mut().zip(exact) {
-                    *rounded = round(exact - origin);
+                dispatch!(run.level, _simd => {
+                    for (rounded, exact) in rounded.iter_mut().zip(exact) {
+                        *rounded = round(exact - origin);
+                    }
                 });
                 Ok(())
             })?;
@@ -185,7 +187,9 @@ impl<S: Simd> Kernel<'_, S> {
             let column = &self.columns[axis * self.stride..][..N * WIDTH];
             let points =
                 each!(N, i => f32x16::from_slice(self.simd, &column[i * WIDTH..][..WIDTH]));
-            keys = each!(2, side => each!(N, i => self.add(keys[side][i], points[i] - queries[pair[side]])));
+            keys = each!(2, side => each!(N, i => {
+                self.add(keys[side][i], points[i] - queries[pair[side]])
+            }));
         }
         keys
     }
@@ -239,7 +243,8 @@ mod tests {
             nearness in (-8..2).prop_map(|power| 10_f64.powi(power)),
         ) {
             let query: Vec<_> = axes.iter().map(|(place, _)| size * place).collect();
-            let point: Vec<_> = axes.iter().map(|(place, gap)| size * (place + nearness * gap)).collect();
+            let point: Vec<_> =
+                axes.iter().map(|(place, gap)| size * (place + nearness * gap)).collect();
             for level in Level::available() {
                 for norm in [Norm::Euclidean, Norm::Manhattan, Norm::Chebyshev] {
                     prop_assert!(dispatch!(level, simd => passes(simd, norm, &query, &point)));

@@ -57,7 +57,8 @@ pub trait Visitor<S: Simd> {
     /// Takes the points of a leaf, for `lanes`.
     fn points<G: Geometry>(&mut self, walk: Walk<S, G>, slots: Range<usize>, lanes: u8);
 
-    /// The most of some identical points that a lane can want, if it has a quicker way to take them.
+    /// The most of some identical points that a lane can want, if it has a quicker way to take
+    /// them.
     #[inline(always)]
     fn most_copies(&self) -> Option<usize> {
         None
@@ -358,8 +359,8 @@ impl<'a, S: Simd, G: Geometry> Walk<'a, S, G> {
         )
     }
 
-    /// The range of the distances to a node's points, where that is much tighter than its keys: under
-    /// a Minkowski metric whose power is not the norm's.
+    /// The range of the distances to a node's points, where that is much tighter than its keys:
+    /// under a Minkowski metric whose power is not the norm's.
     #[inline(always)]
     pub fn distances_to_node(self, index: usize) -> Option<Lengths<S>> {
         let Packet { forest, space, errors, .. } = *self.packet;
