@@ -55,7 +55,6 @@ pub fn collect<T>(len: usize, values: impl Iterator<Item = T>) -> Result<Vec<T>>
     Ok(collected)
 }
 
-#[cold]
 /// A copy of `values`, made by `copy_all` a part at a time, on any threads.
 ///
 /// Unlike [`zeroed`], this does not first clear memory that is being used again, which one thread
@@ -66,7 +65,7 @@ pub fn copy<T: Plain>(
     copy_all: impl FnOnce(Uncopied<T>) -> Result<()>,
 ) -> Result<Vec<T>> {
     let mut copy = Vec::new();
-    copy.try_reserve_exact(values.len()).map_err(|_| out_of_memory::<T>(values.len()))?;
+    reserve(&mut copy, values.len())?;
     let to = &mut copy.spare_capacity_mut()[..values.len()];
     prefer_huge_pages(to);
     let copied = AtomicUsize::new(0);
@@ -99,6 +98,7 @@ impl<T: Plain> Uncopied<'_, T> {
     }
 }
 
+#[cold]
 fn out_of_memory<T>(len: usize) -> Error {
     Error::OutOfMemory(len as u128 * size_of::<T>() as u128)
 }

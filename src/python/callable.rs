@@ -8,7 +8,6 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::capi;
 use crate::{Callback, Metric};
 
 /// A Python function of two points, and its keyword arguments.
@@ -34,7 +33,7 @@ impl Callback for Callable {
             let query = PyArray1::from_slice(py, query);
             let point = PyArray1::from_slice(py, point);
             let params = self.params.bind(py);
-            let distance = capi::call(self.function.bind(py), (query, point), Some(params))?;
+            let distance = self.function.bind(py).call((query, point), Some(params))?;
             distance.extract().map_err(|_| {
                 PyTypeError::new_err(format!(
                     "Custom distance function must accept two vectors and return a float. \

@@ -2,19 +2,19 @@
 //!
 //! Indexes and estimators share that module, so they take and refuse the same things.
 
+use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyTuple;
 
-use super::{Object, capi};
+use super::Object;
 
 /// Calls the function of `knnrs._input` that has this name.
 pub fn convert<'py>(
     py: Python<'py>,
     function: &str,
-    arguments: impl IntoPyObject<'py, Output = Bound<'py, PyTuple>>,
+    arguments: impl PyCallArgs<'py>,
 ) -> PyResult<Object<'py>> {
-    capi::call_method(module(py)?, function, arguments)
+    module(py)?.call_method1(function, arguments)
 }
 
 /// The module. It needs nothing of the extension, which loads it as it starts.

@@ -13,7 +13,7 @@ use super::arrays::Dense;
 use super::call::Call;
 use super::callable::Callable;
 use super::export::{export, export_list};
-use super::{Object, capi, input};
+use super::{Object, input};
 use crate::base::error::ensure;
 use crate::base::memory;
 use crate::{
@@ -41,8 +41,18 @@ pub fn valid_names(algorithm: Algorithm) -> Vec<&'static str> {
 /// The names of the metrics that take sparse points.
 #[pyfunction]
 pub fn sparse_metrics() -> Vec<&'static str> {
+    names_of(MetricKind::takes_sparse)
+}
+
+/// The names of the metrics under which NaN is a missing value.
+#[pyfunction]
+pub fn metrics_with_gaps() -> Vec<&'static str> {
+    names_of(MetricKind::takes_nan)
+}
+
+fn names_of(is_chosen: fn(&MetricKind) -> bool) -> Vec<&'static str> {
     let mut names = Vec::new();
-    for kind in MetricKind::all().into_iter().filter(MetricKind::takes_sparse) {
+    for kind in MetricKind::all().into_iter().filter(is_chosen) {
         names.push(kind.name());
         names.extend(kind.aliases());
     }
@@ -115,7 +125,7 @@ impl Arguments for Keywords<'_, '_> {
         ensure!(is_square, "{name} must be a square matrix, with a row for each column of X");
         ensure!(matrix.values().iter().all(|value| value.is_finite()), "{name} must be finite");
         let linalg = value.py().import("numpy.linalg")?;
-        match capi::call_method(&linalg, "inv", (value,)) {
+        match linalg.call_method1("inv", (value,)) {
             Ok(inverse) => copied(Dense::reals(&inverse, name)?.values()).map(Some),
             Err(error) if error.is_instance(linalg.py(), &linalg.getattr("LinAlgError")?) => {
                 Err(Error::Invalid(format!(

@@ -80,7 +80,7 @@ mod _knnrs {
     #[pymodule_export]
     use super::matrix::nearest_in_rows;
     #[pymodule_export]
-    use super::metrics::{distance, sparse_metrics};
+    use super::metrics::{distance, metrics_with_gaps, sparse_metrics};
     #[pymodule_export]
     use super::moments::{fold_moments, params_from_moments};
     #[pymodule_export]

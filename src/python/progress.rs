@@ -4,9 +4,8 @@ use std::time::Instant;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyTuple;
 
-use super::{Object, capi};
+use super::Object;
 use crate::Progress;
 use crate::tuning::calls::WAIT_BEFORE_BAR;
 
@@ -47,7 +46,7 @@ impl ProgressBar {
             self.shown.total = progress.total;
         }
         let done = progress.done.min(self.shown.total);
-        capi::call_method(widget.bind(py), "update", (done - self.shown.done,))?;
+        widget.bind(py).call_method1("update", (done - self.shown.done,))?;
         self.shown.done = done;
         Ok(())
     }
@@ -55,7 +54,7 @@ impl ProgressBar {
     fn open(&mut self, py: Python, total: usize) -> PyResult<()> {
         let make = bar_maker(py)?.call_method1("get", (py.None(),))?;
         if !make.is_none() {
-            self.widget = Some(capi::call(&make, (self.description, total), None)?.unbind());
+            self.widget = Some(make.call1((self.description, total))?.unbind());
             self.shown.total = total;
         }
         Ok(())
@@ -67,9 +66,9 @@ impl ProgressBar {
         let Some(widget) = self.widget else { return Ok(()) };
         let widget = widget.into_bound(py);
         if succeeded {
-            capi::call_method(&widget, "update", (self.shown.total - self.shown.done,))?;
+            widget.call_method1("update", (self.shown.total - self.shown.done,))?;
         }
-        capi::call_method(&widget, "close", PyTuple::empty(py))?;
+        widget.call_method0("close")?;
         Ok(())
     }
 }

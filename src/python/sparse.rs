@@ -7,7 +7,7 @@ use super::call::Call;
 use super::coordinates::{Coordinates, Missing};
 use super::export::{export_list, export_points};
 use super::index::missing_values;
-use super::{Object, capi, input};
+use super::{Object, input};
 use crate::base::memory;
 use crate::{PointSet, PointStore, SparseColumns, SparseRows};
 
@@ -105,5 +105,5 @@ pub fn export_store<'py>(
     let values = rows.values.points(1).copy(&|_| Ok(()), &crate::Run::new(1))?;
     let values = export_points(py, values, &[], indices.len())?;
     let parts = (export_list(py, offsets), export_list(py, indices), values, columns);
-    capi::call_method(input::module(py)?, "as_csr_array", parts)
+    input::module(py)?.call_method1("as_csr_array", parts)
 }

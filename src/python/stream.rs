@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
-use super::{Object, capi};
+use super::Object;
 
 /// An open binary file. Its exceptions reach the caller unchanged, inside an [`io::Error`].
 pub struct Stream(Py<PyAny>);
@@ -27,7 +27,7 @@ impl Stream {
 impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.attached(|file| {
-            let piece = capi::call_method(file, "read", (buffer.len(),))?;
+            let piece = file.call_method1("read", (buffer.len(),))?;
             let Ok(piece) = piece.extract::<PyBackedBytes>() else {
                 return Err(PyTypeError::new_err("the file must be open in binary mode"));
             };
@@ -39,7 +39,7 @@ impl Read for Stream {
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.attached(|file| {
-            let written = capi::call_method(file, "write", (python_bytes(file.py(), bytes)?,))?;
+            let written = file.call_method1("write", (python_bytes(file.py(), bytes)?,))?;
             // A raw file may take only a part, and a plain object need not say how much it took.
             let written = written.extract::<Option<usize>>()?;
             Ok(written.map_or(bytes.len(), |written| written.min(bytes.len())))

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import DistanceMetric
 
 from .._input import unwrap_metric
-from .._knnrs import BallTree, BruteForce, KDTree, sparse_metrics
+from .._knnrs import BallTree, BruteForce, KDTree, metrics_with_gaps, sparse_metrics
 from .._parameters import POSITIVE, ParameterError
 from .._warnings import warn
 
@@ -29,7 +29,7 @@ VALID_METRICS_SPARSE = {
 }
 
 #: The metrics under which NaN is a missing value, and no error.
-METRICS_WITH_GAPS = ("nan_euclidean", "gower")
+METRICS_WITH_GAPS = tuple(metrics_with_gaps())
 
 _NAMED_POSITIVES = {1: "manhattan", 2: "euclidean", inf: "chebyshev"}
 
