@@ -81,8 +81,10 @@ pub enum Keys {
 #[derive(Clone, Copy)]
 pub struct RadiusBound {
     curve: Curve,
+    /// Those of the [`NormBound`], moved apart for rounding.
     least: f64,
     most: f64,
+    /// What rounding may have added to a length, or taken off it.
     slack: f64,
 }
 

@@ -20,6 +20,8 @@ mod declaration;
 mod domain;
 mod embed;
 mod factor;
+// A metric that is missing from the list of kinds is dead code.
+#[deny(dead_code)]
 mod families;
 mod geometry;
 mod kind;

@@ -189,7 +189,8 @@ impl<'a, S: Simd> Network<'a, S> {
             for best in &mut self.best {
                 *best &= !self.tag_bits;
             }
-            // The exact k-th distance tells apart keys that the network cannot.
+            // The exact k-th distance tells apart keys that the network cannot. The margin
+            // covers the rounding of a root and of its square.
             let kth = self.table.scale.key(self.sorted.entries[self.table.k - 1].distances);
             self.limits = self.limits.min(kth * (1.0 + 8.0 * f64::EPSILON) + f64::MIN_POSITIVE);
         });

@@ -62,6 +62,8 @@ impl<'a> Density<'a> {
     }
 
     /// The kernel at each key, times `exp(shift)`. Lanes where it is 0 are no longer `wanted`.
+    ///
+    /// If a value would overflow, it first lowers the shift, which rescales the sums so far.
     #[inline(always)]
     fn values<S: Simd>(&mut self, simd: S, keys: F64s<S>, wanted: &mut u8) -> F64s<S> {
         if !self.profile.kernel.has_tails() {
