@@ -10,6 +10,7 @@ import time
 import weakref
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -24,6 +25,7 @@ from .samples import draw, noise, seeded
 
 # Python keeps one object for each integer up to 256, so the ids must go beyond that.
 X, Q = draw(noise, 400, 30, 2)
+MOST_ROUNDS = 12
 
 
 def round_trip(index):
@@ -116,10 +118,13 @@ def leaking_calls(repeats):
     gc.freeze()  # Collections then need not walk all of scikit-learn.
     leaks = {}
     for name, call in calls.items():
-        # A leak shows in every round, and a cache that is filling only in some.
-        held = [held_after(call, repeats) for _ in range(4)]
-        blocks, size = np.diff(held, axis=0).min(axis=0).tolist()
-        if blocks >= repeats or size > 16_384:
+        # A leak shows in every round, and a cache or a heap that is filling only in some.
+        held = (held_after(call, repeats) for _ in range(MOST_ROUNDS))
+        for before, after in pairwise(held):
+            blocks, size = (after - before).tolist()
+            if blocks < repeats / 2 and size <= 16_384:
+                break
+        else:
             leaks[name] = blocks, size
     return leaks
 
