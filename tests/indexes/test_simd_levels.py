@@ -47,7 +47,7 @@ def test_the_environment_caps_the_level(level):
     assert in_new_process(level_in_use, KNNRS_SIMD=level) == level
 
 
-def tests_for(level):
+def paths_for(level):
     """A level with VNNI differs from AVX2 only in the kernel that multiplies bytes."""
     folder = Path(__file__).parent
     if level.endswith("vnni"):
@@ -61,7 +61,7 @@ def exactness_runs():
     command = ["-m", "pytest", "-q", "-x", "--tb=short", "-p", "no:cacheprovider", "-m", "simd"]
     with ThreadPoolExecutor() as pool:
         return {
-            level: pool.submit(python, *command, *tests_for(level), KNNRS_SIMD=level)
+            level: pool.submit(python, *command, *paths_for(level), KNNRS_SIMD=level)
             for level in LOWER_LEVELS
         }
 

@@ -150,7 +150,7 @@ class _Imputation:
         is_lost = np.isinf(offers.distances[:, 0])
         if is_lost.any():
             lost_columns, places = np.unique(columns[is_lost], return_inverse=True)
-            typical = np.array([self.donors.typical_value(column) for column in lost_columns])
+            typical: Floats = np.array([self.donors.typical_value(int(at)) for at in lost_columns])
             self.estimates[gaps[is_lost]] = typical[places]
 
         is_voted = self.donors.is_voted[columns]
@@ -198,4 +198,5 @@ def _call(function: Callable[[NDArray[Any]], Any], distances: Floats) -> Floats:
     weights = function(np.where(np.isinf(distances), np.nan, distances))
     if weights is None:
         return np.ones(distances.shape)
-    return np.where(np.isnan(weights), 0.0, weights)
+    usable: Floats = np.where(np.isnan(weights), 0.0, weights)
+    return usable

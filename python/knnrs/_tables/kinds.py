@@ -142,7 +142,9 @@ class Times(Kind):
         seconds = _whole_seconds(times)
         fractions = (times - seconds).astype("m8[ns]").view(np.int64)
         whole = seconds.view(np.int64).astype(np.float64) - self.origin
-        return np.where(np.isnat(times), np.nan, whole * _NANOSECONDS_IN_A_SECOND + fractions)
+        nanoseconds: Floats = whole * _NANOSECONDS_IN_A_SECOND + fractions
+        nanoseconds[np.isnat(times)] = np.nan
+        return nanoseconds
 
 
 @dataclass(frozen=True)

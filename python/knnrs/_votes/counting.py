@@ -56,7 +56,9 @@ def winners(votes: Votes, n_classes: int, tie_break: str) -> NDArray[Any]:
     if tie_break == "smallest":
         return reduce_each(np.minimum, np.where(leads, codes, np.intp(n_classes - 1)), offsets)
     places = np.arange(codes.size).reshape(codes.shape)
-    return codes.take(reduce_each(np.minimum, np.where(leads, places, codes.size), offsets))
+    firsts = reduce_each(np.minimum, np.where(leads, places, codes.size), offsets)
+    winners: NDArray[Any] = codes.take(firsts)
+    return winners
 
 
 def running_winners(votes: Votes, n_classes: int, tie_break: str) -> NDArray[Any]:

@@ -56,7 +56,8 @@ class Targets(ABC):
 
     def of_rows(self, rows: Ints) -> NDArray[Any]:
         """What these rows vote for."""
-        return self.encoded.take(rows, axis=0)
+        votes: NDArray[Any] = self.encoded.take(rows, axis=0)
+        return votes
 
     def weights_of(self, rows: Ints) -> Floats | None:
         """What multiplies the votes of these rows."""

@@ -137,7 +137,8 @@ def _by_kernel(
         excess[distances == nearest] = 0
         is_far = reduce_each(np.fmin, exponents, offsets) > _LARGEST_EXPONENT
         weights = np.exp(-np.where(to_neighbors(is_far, offsets), excess, exponents))
-    return np.where(np.isfinite(distances) & (bandwidths > 0), weights, 0.0)
+    usable: Floats = np.where(np.isfinite(distances) & (bandwidths > 0), weights, 0.0)
+    return usable
 
 
 def _by_function(

@@ -281,7 +281,8 @@ def _select(values: NDArray[Any], places: Ints) -> NDArray[Any]:
     """For each query, the values at these places. ``np.take_along_axis`` is far slower."""
     n_queries, width = values.shape[:2]
     flat = places + np.arange(0, n_queries * width, width)[:, None]
-    return values.reshape(n_queries * width, *values.shape[2:]).take(flat, axis=0)
+    chosen: NDArray[Any] = values.reshape(n_queries * width, *values.shape[2:]).take(flat, axis=0)
+    return chosen
 
 
 def _of_ids(values: NDArray[Any] | None, ids: Ints) -> NDArray[Any] | None:

@@ -187,6 +187,7 @@ class _Router:
         others[home] = False
         parcels: list[Queries | None] = [None] * len(self.regions)
         for shard, places in self.regions.within_reach(queries.points, limits, others):
-            unsettled = self.question.unsettled(answer, places, self.regions.first_rows[shard])
+            first_row = int(self.regions.first_rows[shard])
+            unsettled = self.question.unsettled(answer, places, first_row)
             parcels[shard] = limited.parcel(unsettled)
         return Parcels.row(parcels)

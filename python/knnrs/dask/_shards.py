@@ -104,7 +104,8 @@ class Shard:
         """An id that marks an unfilled place gives any number."""
         if isinstance(self.rows, range):
             return ids + self.rows.start
-        return self.rows.take(ids, mode="clip")
+        rows: NDArray[Any] = self.rows.take(ids, mode="clip")
+        return rows
 
     def own_queries(self, rows: range, limits: Floats | float | None) -> Queries:
         """Those of these rows that it holds. `limits` has one for each row, or one for all."""
