@@ -142,9 +142,9 @@ class Times(Kind):
         seconds = _whole_seconds(times)
         fractions = (times - seconds).astype("m8[ns]").view(np.int64)
         whole = seconds.view(np.int64).astype(np.float64) - self.origin
-        nanoseconds: Floats = whole * _NANOSECONDS_IN_A_SECOND + fractions
-        nanoseconds[np.isnat(times)] = np.nan
-        return nanoseconds
+        nanoseconds = whole * _NANOSECONDS_IN_A_SECOND + fractions
+        with_gaps: Floats = np.where(np.isnat(times), np.nan, nanoseconds)
+        return with_gaps
 
 
 @dataclass(frozen=True)
