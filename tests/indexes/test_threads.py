@@ -1,6 +1,7 @@
 """One index under many threads, and how many threads a call takes."""
 
 import ast
+import gc
 import os
 import pickle
 import time
@@ -51,11 +52,13 @@ def soak(seconds):
                 return
 
     memory = []
-    with ThreadPoolExecutor(32) as pool:
-        for third in range(3):
-            deadline = time.monotonic() + seconds / 3
+    for third in range(3):
+        deadline = time.monotonic() + seconds / 3
+        with ThreadPoolExecutor(32) as pool:
             list(pool.map(work, range(32 * third, 32 * third + 32), [deadline] * 32))
-            memory.append(memory_in_use("RssAnon"))
+        # Without the GIL, a thread's heap keeps what it has freed until the thread has ended.
+        gc.collect()
+        memory.append(memory_in_use("RssAnon"))
     return memory
 
 

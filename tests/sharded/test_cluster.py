@@ -56,7 +56,8 @@ def cluster():
     # With no stealing, where a task runs does not depend on how busy the machine is.
     with dask.config.set({"distributed.scheduler.work-stealing": False}):
         cluster = start_cluster(2)
-    with cluster:
+    # A cluster gives up on a worker that is away 15 s after a death, even after a later one.
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}), cluster:
         yield cluster
 
 
