@@ -4,6 +4,7 @@ use numpy::ndarray::{ArrayD, ArrayView2, IxDyn};
 use numpy::{Element, PyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use smallvec::SmallVec;
 
 use super::{Object, capi};
 use crate::base::error::ensure;
@@ -42,7 +43,9 @@ pub fn export_rows<'py, T: Element>(
     leading: &[usize],
     width: usize,
 ) -> PyResult<Object<'py>> {
-    export(py, values, &[leading, &[width]].concat())
+    let mut shape = SmallVec::<usize, 4>::from_slice_copy(leading);
+    shape.push(width);
+    export(py, values, &shape)
 }
 
 /// An array with one axis.

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use smallvec::SmallVec;
+
 use super::Structure;
 use crate::Result;
 use crate::base::memory;
@@ -210,7 +212,7 @@ impl<'a> TreeSearch<'a> {
     #[inline]
     pub fn with_forest<R>(&self, search: impl FnOnce(&Forest) -> R) -> R {
         let metric = self.batch.index.metric();
-        let mut trees = Vec::with_capacity(self.batch.index.segments.len());
+        let mut trees = SmallVec::<_, 2>::new();
         for segment in &self.batch.index.segments {
             let own = TreeSegment::of(segment);
             trees.push(TreeView::new(

@@ -1,5 +1,7 @@
 //! A packet: up to [`LANES`] queries that walk a tree together, one in each lane of a vector.
 
+use smallvec::SmallVec;
+
 use super::order::Placed;
 use super::screen::RoundedPacket;
 use super::walk::{Visitor, Walk};
@@ -23,7 +25,7 @@ pub struct Packet<'a, S: Simd> {
     /// A bit for each lane that holds a query.
     pub lanes: u8,
     /// A vector for each axis of the trees.
-    pub coordinates: Vec<F64s<S>>,
+    pub coordinates: SmallVec<F64s<S>, 4>,
 
     /// The same for the screen of the largest tree, if that has one.
     pub rounded: RoundedPacket<S>,
@@ -59,7 +61,7 @@ impl<'a, S: Simd> Packet<'a, S> {
             run,
             queries: [0; LANES],
             lanes: 0,
-            coordinates: vec![zero; forest.metric.embedded_dim()],
+            coordinates: smallvec::from_elem(zero, forest.metric.embedded_dim()),
             rounded: RoundedPacket::new(simd),
             is_filtered: !forest.filter.is_open(),
             own: u32x8::splat(simd, u32::MAX),
