@@ -43,7 +43,7 @@ pub fn export_rows<'py, T: Element>(
     leading: &[usize],
     width: usize,
 ) -> PyResult<Object<'py>> {
-    let mut shape = SmallVec::<usize, 4>::from_slice_copy(leading);
+    let mut shape = SmallVec::<usize, 4>::from(leading);
     shape.push(width);
     export(py, values, &shape)
 }
