@@ -5,7 +5,7 @@ use crate::base::simd::Level;
 /// The logarithm of a tree's time over the scan's, for a build and its queries, is the sum of
 /// these times `Algorithm::features`. `python -m benchmarks.fit_auto` prints them, here for AVX2.
 pub const WEIGHTS: [f64; 11] =
-    [1.304, 1.046, 0.275, 0.328, 0.032, 0.134, 0.059, -0.058, -0.013, -0.287, 0.335];
+    [1.01, 0.993, 0.205, 0.334, 0.018, 0.136, 0.036, -0.05, -0.015, -0.189, 0.463];
 
 /// What to add to that at another level.
 ///
@@ -47,8 +47,8 @@ pub fn sample_size(len: usize, dim: usize) -> usize {
 /// Points in a leaf of the sample's tree. Small leaves make it prune as a larger tree would.
 pub const LEAF_SIZE: usize = 8;
 
-/// Queries. They fill one packet.
-pub const QUERIES: usize = 8;
+/// Queries. With fewer, the choice would often depend on the order of the rows.
+pub const QUERIES: usize = 24;
 
 /// The share of a sample that a ball tree may measure. It pays three times as much for a point as
 /// the scan does, but measures a far smaller share of all the points than of the sample.

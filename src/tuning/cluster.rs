@@ -15,7 +15,7 @@ pub const WITNESSES: usize = 8;
 pub const SAMPLED_ROUNDS: [usize; 2] = [32, 8];
 
 /// Neighbours that a tree lists for each point before Borůvka's rounds, the point included.
-pub const LIST_IN_TREE: usize = 6;
+pub const LIST_IN_TREE: usize = 7;
 
 /// The same for a scan, where a longer list costs little and each later search costs a whole pass.
 pub const LIST_IN_SCAN: usize = 16;
@@ -30,7 +30,7 @@ pub const LONGEST_LIST: usize = 32;
 
 /// A point searches this many times as far as its component's lightest edge. Searching further
 /// costs more now, and spares the point the next rounds, in which that edge is heavier.
-pub const LOOKAHEAD: f64 = 2.0;
+pub const LOOKAHEAD: f64 = 1.3;
 
 /// Edges under which a sort is too short to share among threads.
 pub const FEWEST_EDGES_TO_SPLIT: usize = 1 << 14;

@@ -23,13 +23,14 @@ pub const VECTORS_PER_PARTITION_PASS: usize = 32;
 /// About the most points in a bucket, for `len` points of `point_bytes` each.
 ///
 /// A bucket's points are scattered, so each takes at least a cache line, and all should fit in
-/// 128 kB of the second-level cache. But a bucket holds several leaves, and there are at most a few
+/// 256 kB of the second-level cache. But a bucket holds several leaves, and there are at most a few
 /// thousand buckets, so that the sample stays small.
 pub fn bucket_points(len: usize, point_bytes: usize, leaf_size: usize) -> usize {
-    ((1 << 17) / point_bytes.max(64)).max(1024).max(leaf_size.saturating_mul(4)).max(len / 2048)
+    ((1 << 18) / point_bytes.max(64)).max(1024).max(leaf_size.saturating_mul(4)).max(len / 2048)
 }
 
-/// The most points of the sample in a bucket. It is the serial part of a build: 1 point in 64.
+/// The most points of the sample in a bucket. It is the serial part of a build: 1 point in 128,
+/// or in 32 where points are wide.
 pub const SAMPLED_PER_BUCKET: usize = 32;
 
 /// The rows that one task sends into `buckets`: about 16,000 coordinates, and enough for each
@@ -132,6 +133,10 @@ pub fn repays_rounded_copy(queries: usize, k: usize, len: usize, dim: usize) -> 
 
 /// The points that can be marked in the time that a walk takes to read and filter one.
 pub const MARKED_POINTS_PER_READ_POINT: usize = 2;
+
+/// The points that a packet reads with no filter in its way: about three leaves for each query.
+/// Only those beyond count towards marking, and towards asking whether to stop.
+pub const POINTS_OF_A_USUAL_WALK: usize = 2048;
 
 /// The points that even an easy query reads: a leaf.
 pub const POINTS_READ_PER_QUERY: usize = 64;

@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ def to_numbers(array: NDArray[Any], source: Source) -> NDArray[Any]:
     raise source.not_numbers("text" if kind in "STU" else str(array.dtype))
 
 
+@cache
 def storage_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Return the narrowest type that an index takes and that holds every value of `dtype`."""
     if dtype in _KEPT_TYPES:

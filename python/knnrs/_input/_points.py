@@ -35,6 +35,8 @@ def as_points(X: Any, name: str = "X", allow_nan: bool = False) -> NDArray[Any]:
 
 def as_coordinates(X: Any, name: str = "X", allow_nan: bool = False) -> NDArray[Any]:
     """Check points as `as_points` does, but leave their numbers in any type and layout."""
+    if type(X) is np.ndarray and X.dtype.kind in "fiub" and X.itemsize < 8:
+        return X  # Every such value is a coordinate.
     if _is_one_plain_point(X):
         return np.array(X, np.float64)
     return _numbers(X, Source(name, True, allow_nan))

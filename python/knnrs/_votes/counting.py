@@ -44,6 +44,9 @@ def winners(votes: Votes, n_classes: int, tie_break: str) -> NDArray[Any]:
         is_plain = weights is None and offsets is None and codes.shape[1] <= _MOST_VOTES_TO_PAIR
         if is_plain and len(codes) >= _FEWEST_QUERIES_TO_PAIR:
             return _code_of(_standings(codes, n_classes).min(axis=0), n_classes)
+        if is_plain and len(codes) == 1 and n_classes <= _TABLE_CELLS_PER_VOTE * codes.size:
+            # A model that serves one query at a time spends most of it on calls.
+            return np.bincount(codes[0]).argmax(keepdims=True)
         if _table_is_small(votes, n_classes):
             best: NDArray[Any] = _table_of_totals(votes, n_classes).argmax(axis=1)
             return best

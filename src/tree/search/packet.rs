@@ -12,6 +12,7 @@ use crate::base::simd::{
     F64s, LANES, Simd, SimdBase, bits, each, first_lanes, i64x8, outlined, u32x8,
 };
 use crate::metric::{Padded, Scale, Space, specialised};
+use crate::tuning::tree::POINTS_OF_A_USUAL_WALK;
 
 /// The queries of a packet. A task loads one packet after another into the same memory.
 pub struct Packet<'a, S: Simd> {
@@ -154,7 +155,8 @@ impl<'a, S: Simd> Packet<'a, S> {
                 outlined!(self.simd, Walk::new(self, tree, geometry).run(visitor, &mut points_read))
             });
         }
-        self.points_read = points_read;
+        // Marks would not have shortened a walk of the usual length.
+        self.points_read = points_read.saturating_sub(POINTS_OF_A_USUAL_WALK);
     }
 
     /// Whether no point within `limits` of a query can be nearer the other way round the box.
