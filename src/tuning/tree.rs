@@ -29,6 +29,15 @@ pub fn bucket_points(len: usize, point_bytes: usize, leaf_size: usize) -> usize 
     ((1 << 18) / point_bytes.max(64)).max(1024).max(leaf_size.saturating_mul(4)).max(len / 2048)
 }
 
+/// Whether a bucket of `len` of `all` points is built on a copy. Beyond 12 MB of points, each
+/// pass over a bucket's scattered rows would wait for memory. The copy may take 4 MB.
+pub fn repays_gathering(len: usize, all: usize, point_bytes: usize) -> bool {
+    all * point_bytes > 12 << 20 && len * point_bytes <= 4 << 20
+}
+
+/// How many rows ahead that copy fetches its points: about as many as a core can wait for at once.
+pub const ROWS_FETCHED_AHEAD: usize = 24;
+
 /// The most points of the sample in a bucket. It is the serial part of a build: 1 point in 128,
 /// or in 32 where points are wide.
 pub const SAMPLED_PER_BUCKET: usize = 32;

@@ -133,3 +133,11 @@ def test_points_that_float32_cannot_tell_apart(offset, metric, d):
     """Two groups lie far apart, so that no origin is near to both."""
     X = noise(seeded(d), 900, d) * max(1, offset * 1e-7) + np.resize([0, offset], (900, 1))
     check_nearest(KDTree(X[:600], metric=metric), X[600:], rank(X[:600], X[600:], metric), 5)
+
+
+@pytest.mark.parametrize("build", [KDTree, BallTree])
+def test_a_tree_so_large_that_its_buckets_are_built_on_copies(build):
+    X = np.round(noise(seeded("large"), 140_000, 12) * np.geomspace(8, 0.1, 12))
+    tree = build(X)
+    assert np.array_equal(tree.data, X)
+    check_nearest(tree, X[:9] + 0.25, rank(X, X[:9] + 0.25), 7)

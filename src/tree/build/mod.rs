@@ -24,8 +24,9 @@ use crate::Result;
 use crate::base::memory;
 use crate::base::points::{Inspect, Points, Scalar, typed};
 use crate::base::pool::Run;
-use crate::base::simd::{LANES, each};
+use crate::base::simd::{LANES, each, prefetch_all};
 use crate::metric::Metric;
+use crate::tuning::tree::{ROWS_FETCHED_AHEAD, repays_gathering};
 
 /// The points of a new tree.
 #[derive(Clone, Copy)]
@@ -110,23 +111,68 @@ fn arrange<T: Scalar>(
     let mut subtrees = vec![Vec::new(); depths.len()];
     let buckets = distributed.lens().into_iter().map(|len| unassigned.split_off(len));
     let tasks = buckets.zip(&mut subtrees).enumerate();
-    builder.run.for_each_with(tasks, Vec::new, |spare, (bucket, (slots, nodes))| {
-        let mut slots = slots?;
+    builder.run.for_each_with(tasks, Workspace::new, |workspace, (bucket, (slots, nodes))| {
+        let slots = slots?;
         let mut filled = 0;
         for rows in distributed.rows_of(bucket) {
             slots.rows[filled..][..rows.len()].copy_from_slice(rows);
             filled += rows.len();
         }
-        lengthen(spare, filled)?;
-        *nodes = builder.subtree(slots.rows, depths[bucket], spare)?;
-        slots.fill_columns(builder.points);
+        *nodes = workspace.fill(builder, slots, depths[bucket])?;
         Ok(())
     })?;
     top.join(&subtrees)
 }
 
+/// What a thread keeps from bucket to bucket.
+struct Workspace<T> {
+    spare: Vec<u32>,
+    /// The rows of a bucket, and their points side by side.
+    rows: Vec<u32>,
+    points: Vec<T>,
+}
+
+impl<T: Scalar> Workspace<T> {
+    fn new() -> Self {
+        Self { spare: Vec::new(), rows: Vec::new(), points: Vec::new() }
+    }
+
+    /// Orders the rows of a bucket and copies in their points. Returns the bucket's subtree.
+    fn fill(&mut self, builder: &Builder<T>, mut slots: Slots<T>, depth: u32) -> Result<Vec<Node>> {
+        let len = slots.rows.len();
+        let dim = builder.points.dim;
+        lengthen(&mut self.spare, len)?;
+        if !repays_gathering(len, builder.len, dim * size_of::<T>()) {
+            let nodes = builder.subtree(slots.rows, depth, &mut self.spare)?;
+            slots.fill_columns(builder.points);
+            return Ok(nodes);
+        }
+        lengthen(&mut self.rows, len)?;
+        lengthen(&mut self.points, len * dim)?;
+        self.rows[..len].copy_from_slice(slots.rows);
+        let places = self.points.chunks_exact_mut(dim).zip(&mut *slots.rows);
+        for (number, (place, row)) in places.enumerate() {
+            if let Some(&upcoming) = self.rows.get(number + ROWS_FETCHED_AHEAD) {
+                prefetch_all(builder.points.point(upcoming));
+            }
+            for (to, &from) in place.iter_mut().zip(builder.points.point(*row)) {
+                *to = from;
+            }
+            *row = number as u32;
+        }
+        // The copies are in the order of their rows, so they give the same subtree.
+        let gathered = Builder { points: Matrix { values: &self.points, dim }, ..*builder };
+        let nodes = gathered.subtree(slots.rows, depth, &mut self.spare)?;
+        slots.fill_columns(gathered.points);
+        for row in slots.rows {
+            *row = self.rows[*row as usize];
+        }
+        Ok(nodes)
+    }
+}
+
 /// Makes working memory at least `len` long.
-fn lengthen(spare: &mut Vec<u32>, len: usize) -> Result<()> {
+fn lengthen<V: memory::Plain>(spare: &mut Vec<V>, len: usize) -> Result<()> {
     if spare.len() < len {
         *spare = memory::zeroed(len)?;
     }
