@@ -102,8 +102,14 @@ def test_shards_are_even_and_most_queries_search_only_one(points, params, aim_fo
 
 @pytest.mark.parametrize(
     "points",
-    [HALF_ONE_POINT, np.sort(HALF_ONE_POINT, axis=0), 0 * UNIFORM, UNIFORM[:, :2].round()],
-    ids=["half", "half, in a run", "all", "four points"],
+    [
+        pytest.param(HALF_ONE_POINT, id="half"),
+        pytest.param(np.sort(HALF_ONE_POINT, axis=0), id="half, in a run"),
+        pytest.param(0 * UNIFORM, id="all"),
+        pytest.param(UNIFORM[:, :2].round(), id="four points"),
+        pytest.param(UNIFORM.round(), id="eight points"),
+        pytest.param(UNIFORM[np.arange(40_000) % 20], id="twenty points"),
+    ],
 )
 def test_masses_of_copies_are_split_and_only_their_first_rows_searched(
     points, aim_for_shards, searches

@@ -4,9 +4,9 @@ The regions are the leaves of a kd-tree. A node is a range of leaves, cut on one
 `halves`. Rows that tie with a cut are split by their other coordinates, which keeps copies
 together, and then by their number, so that any data divides evenly.
 
-A point with so many copies that they would fill several shards is a *mass*. Its copies get shards
-of their own, after the leaves. In the tree they would spread over every region, and each query
-near that point would have to search them all.
+A point with so many copies that they would fill most of a shard is a *mass*. Its copies get shards
+of their own, after the leaves. In the tree they would straddle the cuts, so that the boxes of
+several regions would hold that point, and each query near it would have to search them all.
 
 The partition decides how fast a search is, and never what it finds.
 """
@@ -24,9 +24,9 @@ from .._rows import Flags, Floats, Ints
 from ._embedding import Embedding
 from ._records import Rows
 
-# A point is a mass if its copies would fill more than this many shards. At 2, each of their
-# shards is at least two thirds full.
-_FEWEST_SHARDS_OF_A_MASS = 2
+# A point is a mass if its later copies would fill more than this share of a shard. Each of their
+# shards is then about half full or more.
+_SMALLEST_MASS = 0.4
 
 # The share of a shard that the first copies of a mass take up in the tree.
 _EARLY_COPIES = 1 / 16
@@ -187,7 +187,7 @@ def _find_masses(sample: Rows, rows_per_shard: float) -> tuple[list[Mass], Ints]
     in_tree = np.ones(len(points), bool)
     n_early = ceil(_EARLY_COPIES * rows_per_shard)
     masses = []
-    for point in distinct[counts > _FEWEST_SHARDS_OF_A_MASS * rows_per_shard]:
+    for point in distinct[counts - n_early > _SMALLEST_MASS * rows_per_shard]:
         later_copies = np.flatnonzero((points == point).all(axis=1))[n_early:]
         in_tree[later_copies] = False
         parts = np.array_split(later_copies, ceil(len(later_copies) / rows_per_shard))
