@@ -40,7 +40,9 @@ impl Index {
 
         let mut densities = match self.full_sum(&batch, &job, run)? {
             Some(log_sums) => log_sums,
-            None if self.is_tree() => self.sum_in_trees(TreeSearch::new(&batch), &job, run)?,
+            None if self.is_tree() && !self.is_empty() => {
+                self.sum_in_trees(TreeSearch::new(&batch), &job, run)?
+            }
             None => job.by_search(&batch, run)?,
         };
         for density in &mut densities {

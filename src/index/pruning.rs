@@ -146,6 +146,18 @@ fn a_fill_value_does_not_end_the_pruning() {
 }
 
 #[test]
+fn a_zero_query_is_not_measured_against_every_point() {
+    let values = square(POINTS);
+    let mut queries = square(QUERIES);
+    queries[..QUERIES].fill(0.0);
+    for algorithm in TREES {
+        let index = build(&values, None, named("cosine"), algorithm);
+        let work = work_for_nearest(&index, Request::of(first(&queries, QUERIES)));
+        assert!(work < 400, "{work} in a {algorithm:?}");
+    }
+}
+
+#[test]
 fn the_pairs_of_a_set_with_itself_are_measured_once() {
     let values = square(POINTS / 4);
     let index = build(&values, None, named("euclidean"), Algorithm::KdTree);

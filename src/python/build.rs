@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use super::Object;
 use super::arguments::{self, one_each};
 use super::call::Call;
-use super::coordinates::Missing;
+use super::coordinates::{Coordinates, Missing};
 use super::index::Index;
 use super::metrics::{GivenMetric, Params};
 use super::pickles::State;
@@ -67,6 +67,10 @@ impl BuildArguments<'_, '_> {
                 given.for_sparse_points(rows.dim())?
             }
         };
+        ensure!(
+            !(metric.is_packed() && matches!(matrix, GivenPoints::Dense(Coordinates::Bool(_)))),
+            "with packed=True, X must hold bytes, not booleans; pass np.packbits(X, axis=1)"
+        );
         if let Some(boxsize) = self.boxsize {
             let lengths = arguments::boxsize(boxsize, metric.dim())?;
             metric = metric.periodic(&lengths)?;

@@ -36,8 +36,9 @@ pub enum Coordinates<'py> {
     F16(Dense<'py, f16>),
     Bf16(Dense<'py, bf16>),
     I8(Dense<'py, i8>),
-    /// Booleans too.
     U8(Dense<'py, u8>),
+    /// As bytes of 0 and 1.
+    Bool(Dense<'py, u8>),
 }
 
 /// Evaluates `$body` with `$array` bound to the [`Dense`] inside some [`Coordinates`].
@@ -49,7 +50,7 @@ macro_rules! any_array {
             Coordinates::F16($array) => $body,
             Coordinates::Bf16($array) => $body,
             Coordinates::I8($array) => $body,
-            Coordinates::U8($array) => $body,
+            Coordinates::U8($array) | Coordinates::Bool($array) => $body,
         }
     };
 }
@@ -106,7 +107,7 @@ impl<'py> Coordinates<'py> {
         }
         // Two of the types that the conversion gives are left.
         match array.cast::<PyUntypedArray>()?.dtype().kind() {
-            b'b' => Dense::bytes_of(&array).map(Self::U8),
+            b'b' => Dense::bytes_of(&array).map(Self::Bool),
             _ => Dense::converted(&array).map(Self::Bf16),
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows a particular metric: each declares its own names and parameters in the core.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -296,24 +297,29 @@ pub fn distance<'py>(
         )))
     };
     let kind = GivenMetric::new(py, metric, params)?.kind(&no_data)?;
-    let x = coordinates(x, "x", &kind)?;
-    let y = coordinates(y, "y", &kind)?;
+    let x = Dense::reals(x, "x")?;
+    let x = coordinates(&x, "x", &kind)?;
+    let y = Dense::reals(y, "y")?;
+    let y = coordinates(&y, "y", &kind)?;
     let call = Call::new(py, "distance", Some(1)).keeping_gil_if(true);
     Ok(call.run(|run| Metric::build(kind, x.len(), run))?.distance(&x, &y)?)
 }
 
 /// The coordinates of the point called `name`, unpacked if need be.
-fn coordinates(point: &Object, name: &str, kind: &MetricKind) -> PyResult<Vec<f64>> {
-    let point = Dense::reals(point, name)?;
+fn coordinates<'a>(
+    point: &'a Dense<f64>,
+    name: &str,
+    kind: &MetricKind,
+) -> PyResult<Cow<'a, [f64]>> {
     ensure!(point.shape().len() == 1, "x and y must each be one point, in an array with 1 axis");
     let values = point.values();
     if !kind.is_packed() {
-        return Ok(copied(values)?);
+        return Ok(values.into());
     }
     ensure!(
         values.iter().all(|&value| value == f64::from(value as u8)),
         "with packed=True, {name} must hold bytes, as np.packbits gives them"
     );
     let bits = |&byte: &f64| (0..8).rev().map(move |bit| f64::from(byte as u8 >> bit & 1));
-    Ok(memory::collect(8 * values.len(), values.iter().flat_map(bits))?)
+    Ok(memory::collect(8 * values.len(), values.iter().flat_map(bits))?.into())
 }

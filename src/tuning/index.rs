@@ -89,3 +89,6 @@ pub const LARGE_GROUP_SHARE: f64 = 0.4;
 
 /// Queries. Fewer do not repay the pass over all ids that makes their mask.
 pub const FEWEST_QUERIES_OF_A_LARGE_GROUP: usize = 64;
+
+/// Queries without a direction in one task. Each may be given every point.
+pub const ZERO_QUERIES_PER_TASK: usize = 64;

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import knnrs
 from knnrs import BallTree, BruteForce, NearestNeighbors
@@ -167,3 +168,10 @@ def test_changes_filters_and_files(metric, pattern, tmp_path):
 def test_auto_keeps_little_more_than_the_bits(metric, n, d):
     model = NearestNeighbors(metric=metric).fit(codes(seeded(), n, d))
     assert model.index_.nbytes <= 1.5 * n * d / 8
+
+
+def test_points_that_cannot_be_packed_bytes_are_refused_with_the_cause():
+    with pytest.raises(ValueError, match="not booleans"):
+        BruteForce(np.eye(16, dtype=bool), "hamming", packed=True)
+    with pytest.raises(ValueError, match="packed=True is not valid for sparse"):
+        BruteForce(csr_array(np.eye(16)), "jaccard", packed=True)

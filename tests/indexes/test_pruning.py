@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from knnrs import BruteForce, KDTree
+from knnrs import BallTree, BruteForce, KDTree
 from knnrs.spatial import KDTree as SpatialTree
 
 from .oracle import Ranking, assert_same, check_all, check_nearest, distances, others
@@ -143,3 +143,27 @@ def test_bits_as_their_own_queries_in_large_groups(metric, dtype):
     groups = (np.arange(300) % 10 == 0).astype(int)
     ranking = Ranking(distances(X, X, metric), groups != groups[:, None])
     check_nearest(BruteForce(X, metric=metric), None, ranking, 4, groups=(groups, None))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+@pytest.mark.parametrize("build", [KDTree, BallTree])
+def test_queries_without_a_direction(build, metric):
+    X, Q = draw(noise, 400, 30, 4)
+    X[::7] = Q[::3] = 0
+    X[1] = Q[1] = 2  # A constant row has no direction under correlation.
+    groups = (np.arange(400) % 5, np.arange(30) % 5)
+
+    def answers(index):
+        index.remove([0, 2, 3])
+        return [
+            *index.query(Q, 6),
+            *index.query(None, 3),
+            *index.query(Q, 6, groups=groups, max_distance=1),
+            *index.query(Q, 6, max_distance=0.9),
+            *index.query_radius_flat(Q, 1, sort_results=True),
+            *(index.query_radius(Q, r, count_only=True) for r in [0.9, 1]),
+            *index.spanning_tree(),
+            *index.spanning_tree(4),
+        ]
+
+    assert_same(answers(build(X, metric=metric)), answers(BruteForce(X, metric=metric)))

@@ -10,6 +10,7 @@ mod bits;
 mod scan;
 mod sparse;
 mod tree;
+mod zero_queries;
 
 pub use scan::{ScanSegment, dense_rows};
 pub use tree::{TreeSearch, TreeSegment};
@@ -67,8 +68,8 @@ impl SegmentKind {
                     options.algorithm == Algorithm::Scan,
                     "X is sparse, which needs BruteForce"
                 );
-                ensure!(metric.sparse().is_some(), "metric {name} is not valid for sparse input");
                 ensure!(!metric.is_packed(), "packed=True is not valid for sparse input");
+                ensure!(metric.sparse().is_some(), "metric {name} is not valid for sparse input");
             }
         }
         Ok(())

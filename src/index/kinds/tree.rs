@@ -12,7 +12,7 @@ use crate::base::pool::Run;
 use crate::index::gather::{Choice, SegmentRows};
 use crate::index::{Batch, Index, Segment};
 use crate::metric::{Embedded, Inspector, Metric, RadiusBound, Scale};
-use crate::query::{Collector, Filter, Searcher, Table};
+use crate::query::{Collector, Filter, Nearest, Searcher, Table};
 use crate::tree::{
     BuildOptions, Forest, Input, Keys, Outliers, Queries, Shape, Trail, Tree, TreeView,
 };
@@ -254,11 +254,15 @@ impl Searcher for TreeSearch<'_> {
     }
 
     fn search<C: Collector>(&self, only: Option<&[u32]>, collector: &C, run: &Run) -> Result<()> {
-        self.with_forest(|forest| forest.search(self.queries_in_trees(), only, collector, run))
+        self.set_zeros_apart(only, collector, run, |only| {
+            self.with_forest(|forest| forest.search(self.queries_in_trees(), only, collector, run))
+        })
     }
 
     #[inline]
     fn search_nearest(&self, only: Option<&[u32]>, table: &Table, run: &Run) -> Result<()> {
-        self.with_forest(|forest| forest.nearest(self.queries_in_trees(), only, table, run))
+        self.set_zeros_apart(only, &Nearest::new(table, run), run, |only| {
+            self.with_forest(|forest| forest.nearest(self.queries_in_trees(), only, table, run))
+        })
     }
 }
