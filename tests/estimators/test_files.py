@@ -1,8 +1,11 @@
 """A saved estimator comes back whole without pickle, and a bad file gets a clear error."""
 
+import datetime
 import io
 import json
 import pickle
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -232,3 +235,35 @@ def test_a_pickle_keeps_what_a_subclass_adds():
     twin = pickle.loads(pickle.dumps(model))
     assert (type(twin), twin.note_, twin._note) == (Subclass, "kept", "kept")
     assert_array_equal(answer(twin, Q), answer(model, Q))
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        b"\xff\0",
+        datetime.date(2020, 2, 29),
+        datetime.datetime(2020, 1, 1, 2, 3, 4, 5, datetime.UTC),
+        datetime.time(23, 59, 59, 1),
+        datetime.timedelta(-3, 4, 5),
+        Decimal("0.10"),
+        UUID(int=2**100),
+        pd.Interval(0.5, 2.0, "left"),
+        pd.Interval(pd.Timestamp("2020"), pd.Timestamp("2021")),
+        pd.Period("2020-03", "Q-FEB"),
+        pd.Timedelta(1),
+        pd.Timestamp(1, tz="UTC"),
+    ],
+    ids=repr,
+)
+def test_a_label_that_is_a_date_an_id_or_the_like(label, path):
+    KNeighborsClassifier(1).fit([[0]], np.array([label], object)).save(path)
+    (loaded,) = knnrs.load(path).classes_
+    assert repr(loaded) == repr(label)
+
+
+@pytest.mark.parametrize(("old", "new"), [("decimal.Decimal", "builtins.eval"), ("0.25", "x")])
+def test_a_label_that_makes_no_sense(old, new, path):
+    KNeighborsClassifier(1).fit([[0]], [Decimal("0.25")]).save(path)
+    rewrite(path, lambda header: header.replace(old, new))
+    with pytest.raises(ValueError, match="no valid estimator"):
+        knnrs.load(path)

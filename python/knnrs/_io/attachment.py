@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from .require import require
 from .splitters import arguments_of, is_splitter, make_splitter
+from .values import make_value, parts_of
 
 _VERSION = 1
 _WORD = 8  # The size of the header's length, and the alignment of each array.
@@ -65,6 +66,8 @@ def _encode(value: Any, name: str, arrays: list[NDArray[Any]]) -> Any:
         return {"dict": [_encode([key, item], f"{name}[{key!r}]", arrays) for key, item in pairs]}
     if is_splitter(value):
         return {"splitter": [type(value).__name__, _encode(arguments_of(value), name, arrays)]}
+    if (parts := parts_of(value)) is not None:
+        return {"value": _encode(list(parts), name, arrays)}
     if not hasattr(value, "__array__"):
         raise TypeError(f"cannot save {name}: {value!r} is not plain data; use pickle")
 
@@ -109,6 +112,8 @@ class _Reader:
                 return dict(self.decode(pairs))
             case {"splitter": [str(name), arguments]}:
                 return make_splitter(name, self.decode(arguments))
+            case {"value": [str(name), list(arguments)]}:
+                return make_value(name, self.decode(arguments))
             case {"objects": [list(shape), list(items)]}:
                 return np.fromiter(self.decode(items), object, len(items)).reshape(shape)
             case {"scalar": str(dtype)}:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .._estimators.base import Estimator
 
 # What Python, NumPy and SciPy raise on a value of the wrong type or size.
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 def save_estimator(estimator: Estimator, path: Any) -> None:
