@@ -185,3 +185,19 @@ def interrupt_clustering():
 @posix_only
 def test_ctrl_c_stops_a_long_fit():
     assert in_new_process(interrupt_clustering) < 0.2
+
+
+@each_clusterer
+def test_a_distance_below_zero_by_rounding_counts_as_zero(kind):
+    table = TABLE - 1e-7 * np.eye(len(TABLE))
+    model = kind(metric="precomputed")
+    assert_array_equal(model.fit_predict(table), model.fit_predict(TABLE))
+    assert table[0, 0] < 0
+
+
+@each_clusterer
+def test_repeated_entries_of_a_graph_are_summed(kind):
+    graph = csr_array(TABLE)
+    parts = graph.data.repeat(2) / 2, graph.indices.repeat(2), 2 * graph.indptr
+    model = kind(min_samples=20, metric="precomputed")
+    assert_array_equal(model.fit_predict(csr_array(parts)), model.fit_predict(graph))

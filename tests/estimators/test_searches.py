@@ -225,3 +225,11 @@ class TestPrecomputedGraphs:
     def test_bad_ones(self, data, complaint):
         with pytest.raises((ValueError, TypeError), match=complaint):
             NearestNeighbors(metric="precomputed").fit(data).kneighbors()
+
+
+@pytest.mark.parametrize("n_rows", [20, 400])
+def test_a_sorted_graph_is_in_order_of_distance_and_then_column(n_rows):
+    values = np.random.default_rng(0).integers(0, 500, (n_rows, 60))
+    graph = sort_graph_by_row_values(csr_array(values * (values > 99)), warn_when_not_sorted=False)
+    for row, columns in zip(values, np.split(graph.indices, graph.indptr[1:-1]), strict=True):
+        assert columns.tolist() == sorted(np.flatnonzero(row > 99), key=row.__getitem__)

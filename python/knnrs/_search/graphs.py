@@ -11,6 +11,9 @@ from .._parameters import BOOLEAN
 from .._rows import Ints
 from .._warnings import warn
 
+# Up to here, the number of calls to NumPy matters more than what they do.
+_MOST_ENTRIES_FOR_ONE_SORT = 10_000
+
 
 def sort_graph_by_row_values(
     graph: Any, copy: bool = False, warn_when_not_sorted: bool = True
@@ -74,6 +77,9 @@ def without_repeats(graph: Any) -> Any:
     # SciPy sorts each row by column to find repeats, so it looks at a light copy first.
     parts = np.ones(len(graph.indices), bool), graph.indices.copy(), graph.indptr.copy()
     pattern = csr_array(parts, shape=graph.shape)
+    if graph.nnz > graph.shape[1]:
+        pattern.check_format()  # The conversion trusts the columns.
+        pattern = pattern.tocsc()  # This sorts in linear time.
     pattern.sum_duplicates()
     if pattern.nnz == graph.nnz:
         return graph
@@ -103,10 +109,12 @@ def ascends(offsets: Ints, values: NDArray[Any], columns: Ints | None = None) ->
 def sorting_order(offsets: Ints, values: NDArray[Any], columns: Ints) -> Ints:
     """The permutation that sorts each row by (value, column).
 
-    Rows of equal length are sorted together, which is much quicker than one global sort.
+    Rows of equal length are sorted together, which in a large graph is much quicker than one sort.
     """
-    order = np.arange(len(values))
     lengths = np.diff(offsets)
+    if len(values) <= _MOST_ENTRIES_FOR_ONE_SORT:
+        return np.lexsort((columns, values, np.arange(len(lengths)).repeat(lengths)))
+    order = np.arange(len(values))
     by_length = lengths.argsort()
     for rows in np.split(by_length, np.flatnonzero(np.diff(lengths[by_length])) + 1):
         if len(rows) and lengths[rows[0]] > 1:

@@ -41,6 +41,19 @@ def require_finite(X: Any) -> None:
     require_values(X, np.isfinite(stored_values(X)), "X contains NaN or infinity")
 
 
+def without_negatives(X: Any) -> Any:
+    """Distances, or a copy with 0 for what is below it by rounding. They may be infinite."""
+    values = stored_values(X)
+    if values.min(initial=0) >= 0:
+        return X
+    require_values(X, ~np.isnan(values), "X contains NaN")
+    complaint = "Negative values in data passed to precomputed distance matrix X"
+    require_values(X, values >= -ROUNDING, complaint)
+    clipped = X.copy()
+    np.maximum(values, 0, out=stored_values(clipped))
+    return clipped
+
+
 def matrix_state(X: Any) -> Any:
     """`X` as plain data."""
     if not issparse(X):

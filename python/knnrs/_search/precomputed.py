@@ -21,7 +21,7 @@ from .base import (
     radii_of,
 )
 from .graphs import ascends, sorting_order, warn_unsorted, without_repeats
-from .matrices import ROUNDING, float_type, require_values, stored_values
+from .matrices import float_type, without_negatives
 
 
 class MatrixScan(Search):
@@ -130,8 +130,8 @@ class PrecomputedSearch(MatrixScan):
     def _check(self, X: Any) -> Any:
         """`X` itself if it is ready to be searched, and otherwise a copy that is."""
         if not issparse(X):
-            return _without_negatives(X.astype(float_type(X), copy=False))
-        graph = _without_negatives(without_repeats(X))
+            return without_negatives(X.astype(float_type(X), copy=False))
+        graph = without_negatives(without_repeats(X))
         if graph.dtype == float_type(X) and ascends(graph.indptr, graph.data, graph.indices):
             return graph
         if not ascends(X.indptr, X.data):
@@ -156,19 +156,6 @@ class PrecomputedSearch(MatrixScan):
         places = np.flatnonzero(keep)
         rows = graph.indices.take(places).astype(np.intp, copy=False)
         return Ragged(places.searchsorted(graph.indptr), rows, distances.take(places))
-
-
-def _without_negatives(X: Any) -> Any:
-    """`X`, or a copy with 0 for what is below it by rounding. A distance may be infinite."""
-    values = stored_values(X)
-    if values.min(initial=0) >= 0:
-        return X
-    require_values(X, ~np.isnan(values), "X contains NaN")
-    complaint = "Negative values in data passed to precomputed distance matrix X"
-    require_values(X, values >= -ROUNDING, complaint)
-    clipped = X.copy()
-    np.maximum(values, 0, out=stored_values(clipped))
-    return clipped
 
 
 def _require_entries(counts: Ints, k: int) -> None:

@@ -14,7 +14,8 @@ from ..._rows import Ints
 from ..._search.base import Search
 from ..._search.choose import build_search
 from ..._search.dense import TREES, DenseSearch
-from ..._search.matrices import require_values, stored_values
+from ..._search.graphs import without_repeats
+from ..._search.matrices import require_values, stored_values, without_negatives
 from ..._search.metrics import require_length
 from ..._search.sparse import SparseSearch
 from ..base import Estimator
@@ -55,13 +56,15 @@ class Clusterer(ClusterMixin, Estimator):
         graph = csr_array((found.distances, found.rows, found.offsets), shape=shape)
         return DistanceMatrix(graph, self.n_jobs)
 
-    def _check_distances(self, X: Any) -> None:
-        """In scikit-learn's words, so that filters on its messages carry over."""
+    def _check_distances(self, X: Any) -> Any:
+        """The distances as any estimator reads them. Errors are in scikit-learn's words."""
         if self.algorithm in TREES:
             raise ValueError(
                 f"precomputed is not a valid metric for a {TREES[self.algorithm].__name__}-based "
                 "algorithm. Please select a different metric."
             )
+        if issparse(X):
+            X = without_repeats(X)
         values = stored_values(X)
         least = values.min(initial=0)
         if np.isnan(least):
@@ -71,8 +74,7 @@ class Clusterer(ClusterMixin, Estimator):
             raise ValueError(
                 f"The precomputed distance matrix must be square, but it has shape {X.shape}"
             )
-        if least < 0:
-            require_values(X, values >= 0, "Negative values in data passed to precomputed X")
+        return without_negatives(X) if least < 0 else X
 
     def _in_own_values(self, points: Any) -> Any:
         """Points as the user gave them. Those of a table are kept as numbers."""

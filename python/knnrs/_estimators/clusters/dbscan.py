@@ -137,8 +137,7 @@ class DBSCAN(Clusterer):
 
     def _prepare(self, points: Any) -> Clusterable:
         if self.metric == "precomputed":
-            self._check_distances(points)
-            return DistanceMatrix(points, self.n_jobs)
+            return DistanceMatrix(self._check_distances(points), self.n_jobs)
         search = self._search_of_points(points, int(self.min_samples))
         return self._clusterable(search, float(self.eps))
 

@@ -219,7 +219,7 @@ class HDBSCAN(Clusterer):
     def _fit_distances(self, distances: Any) -> None:
         if self.store_centers:
             raise ValueError("Cannot store centers when using a precomputed distance matrix.")
-        self._check_distances(distances)
+        distances = self._check_distances(distances)
         min_samples = self._min_samples_among(distances.shape[0])
         require_symmetric(distances)
         if issparse(distances):
