@@ -4,6 +4,8 @@ import datetime
 import inspect
 import pickle
 from collections import Counter
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -239,3 +241,38 @@ def test_a_column_that_was_blank_keeps_its_text():
     model.fit(pd.DataFrame({"x": [1.0], "notes": np.nan}))
     filled = model.transform(pd.DataFrame({"x": np.nan, "notes": ["late", None]}))
     assert filled.iloc[0].tolist() == [1, "late"]
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        (True, "boolean"),
+        ("ash", "string"),
+        (b"ash", pd.ArrowDtype(pa.binary())),
+        (datetime.time(1), pd.ArrowDtype(pa.time64("us"))),
+    ],
+)
+def test_a_single_row_keeps_the_type_of_its_gap(value, dtype):
+    table = pd.DataFrame({"x": [0, 1], "gap": pd.array([value, None], dtype)})
+    filled = KNNImputer(metric="gower").fit(table).transform(table[1:])
+    pd.testing.assert_frame_equal(filled, table.ffill()[1:])
+
+
+@pytest.mark.parametrize(
+    "value", [Decimal("0.1"), datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC), UUID(int=1)]
+)
+def test_a_column_of_objects_is_filled_with_their_like(value):
+    values = [value, None]
+    for table in (
+        pd.DataFrame({"x": [0, 1], "gap": pd.Series(values, dtype=object)}),
+        pl.DataFrame({"x": [0, 1], "gap": pl.Series(values, dtype=pl.Object)}),
+    ):
+        assert KNNImputer(metric="gower").fit_transform(table)["gap"].to_list() == [value] * 2
+
+
+def test_an_integer_that_would_be_rounded_is_refused():
+    points = np.array([[2**62], [2**62 + 7]])
+    with pytest.raises(ValueError, match="float64 cannot hold in row 1"):
+        KNNImputer().fit(points)
+    with pytest.raises(ValueError, match="float64 cannot hold in row 1"):
+        KNNImputer().fit(points[:1]).transform(points)

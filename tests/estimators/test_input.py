@@ -1,5 +1,6 @@
 """Data as users hold it gives the result of a clean copy, and bad input loses nothing."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -234,3 +235,17 @@ def test_a_bad_row_of_large_input_is_named_by_its_place_in_the_whole():
     whole[[70_000, 99_000], 1] = 2**62 + 7
     with pytest.raises(ValueError, match="row 70000"):
         NearestNeighbors().fit(whole)
+
+
+def test_a_masked_label_in_a_list_is_refused():
+    with pytest.raises(ValueError, match="masked value in row 1"):
+        KNeighborsClassifier(1).fit([[0], [1]], ["ash", np.ma.masked])
+
+
+def test_a_dask_frame_is_computed():
+    points, targets = lattice(30), labels(30)
+    frame = dd.from_pandas(pd.DataFrame(points), 2)
+    model = knnrs.KNeighborsClassifierCV([3], cv=2)
+    expected = model.fit(points, targets).predict(points)
+    model.fit(frame, dd.from_pandas(pd.Series(targets), 2))
+    assert_array_equal(model.predict(frame), expected)

@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -315,3 +316,48 @@ def test_tuning_gives_the_scores_of_grid_search(frame):
     assert_array_equal(model.cv_results_["mean_test_score"], search.cv_results_["mean_test_score"])
     left_out = KNeighborsClassifierCV(metric="gower", **grid).fit(frame(TRAIN), y)
     assert left_out.best_score_ == left_out.score(None, y)
+
+
+def in_arrow(columns):
+    return pa.table(in_pandas(columns))
+
+
+@pytest.mark.parametrize(
+    "frame", [in_arrow, lambda columns: in_arrow(columns).to_pandas(types_mapper=pd.ArrowDtype)]
+)
+def test_an_ordered_dictionary_of_arrow_keeps_its_order(frame):
+    model = NearestNeighbors(metric="gower").fit(frame(TRAIN))
+    assert_allclose(all_distances(model, frame(ASKED)), EXPECTED, rtol=1e-12)
+
+
+def test_tuning_keeps_the_names_and_types_of_an_arrow_table():
+    model = KNeighborsClassifierCV([1, 4], cv=3, metric="gower", metric_params={"w": {"name": 3}})
+    expected = model.fit(in_pandas(TRAIN), y).cv_results_["mean_test_score"]
+    assert_array_equal(model.fit(in_arrow(TRAIN), y).cv_results_["mean_test_score"], expected)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.period_range("2020", periods=2, freq="Q"),
+        pd.interval_range(0, 2),
+        [uuid.UUID(int=1), uuid.UUID(int=2)],
+        [b"\xff", b"\xff\0"],
+    ],
+    ids=["periods", "intervals", "ids", "bytes"],
+)
+def test_a_table_of_other_single_values_is_saved(values, tmp_path):
+    frame = pd.DataFrame({pd.Timestamp("2020"): values})
+    KNeighborsClassifier(1, metric="gower").fit(frame, [0, 1]).save(tmp_path / "model")
+    model = knnrs.load(tmp_path / "model")
+    assert all_distances(model, frame).tolist() == [[0, 1], [1, 0]]
+    assert model.explain(frame).points.ravel().tolist() == list(values)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "frame", [in_polars(TRAIN).lazy(), in_pandas(TRAIN)[["name", "size", "size"]]]
+)
+def test_a_frame_whose_columns_cannot_be_read_is_not_taken_for_an_array(frame):
+    with pytest.raises(TypeError, match="in memory whose columns have different names"):
+        NearestNeighbors(metric="gower").fit(frame)

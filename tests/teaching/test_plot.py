@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from matplotlib.path import Path
 from numpy.testing import assert_allclose, assert_array_equal
@@ -71,7 +72,7 @@ def test_regions_show_the_predictions_the_points_and_the_mistakes(model):
     assert f"({100 - wrong.sum()} of 100)" in ax.get_title()
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_labels_and_column_names_stay_text(frame):
     names = [r"$\notmath$", "_hidden", "$5 to $9", "a_b"]
     X, y = frame({names[0]: SQUARE[:, 0], names[2]: SQUARE[:, 1]}), np.array(names)[QUADRANTS - 1]
@@ -79,6 +80,15 @@ def test_labels_and_column_names_stay_text(frame):
     ax.figure.draw_without_rendering()
     assert legend_of(ax) == sorted(names)
     assert (ax.get_xlabel(), ax.get_ylabel()) == (names[0], names[2])
+
+
+@pytest.mark.parametrize(
+    "y", [pd.Series(QUADRANTS + 2**60, dtype="Int64"), QUADRANTS.astype("datetime64[ns]")]
+)
+def test_labels_keep_their_exact_values(y):
+    X = pd.DataFrame(SQUARE, columns=["twice", "twice"])
+    ax = plot.decision_regions(KNeighborsClassifier(1).fit(X, y), X, y, resolution=10)
+    assert ax.get_title() == "Accuracy 100.0% (100 of 100)"
 
 
 def test_a_class_that_the_model_never_saw_counts_as_a_mistake():

@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 from .._estimators.base import Estimator
 from .._estimators.classifiers import KNeighborsClassifier
 from .._estimators.regressors import KNeighborsRegressor
+from .._input._frames import wrap
 from .._rows import Floats, Ints
 from .._votes.labels import Labels
 
@@ -105,11 +106,12 @@ class Fold(NamedTuple):
 
 
 def is_frame(data: Any) -> bool:
-    """Whether this is a pandas or polars frame or series, which a scorer gets as it came."""
-    return type(data).__module__.partition(".")[0] == "polars" or hasattr(data, "iloc")
+    """Whether this is a frame or a series in memory, which a scorer gets as it came."""
+    return wrap(data) is not None
 
 
 def rows_of(data: Any, rows: Ints) -> Any:
     if isinstance(data, np.ndarray):
         return data.take(rows, axis=0)
-    return getattr(data, "iloc", data)[rows]
+    frame: Any = wrap(data)
+    return data[rows] if frame is None else frame[rows].to_native()

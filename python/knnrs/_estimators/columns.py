@@ -13,13 +13,13 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
 from .._input import as_coordinates, as_points, column_names
+from .._input._arrays import LARGE_INTEGER
 from .._io.require import require
 from .._rows import renumbering
 from .._search.graphs import require_graph_format
 from .._search.metrics import METRICS_WITH_GAPS
 from .._tables.reading import Cells, is_table
 from .._tables.table import Table
-from .._votes.targets import EXACT_INTEGERS
 
 if TYPE_CHECKING:
     from .base import Estimator
@@ -109,7 +109,7 @@ def _if_plain(model: Estimator, X: Any) -> Any:
     elif _is_small_frame_of_numbers(X) and list(X.columns) == names.tolist():
         values = X.to_numpy()
         # A gap, or an integer that may have been rounded, needs an error that names its column.
-        if values.dtype == object or not abs(values).max(initial=0) < np.float64(EXACT_INTEGERS):
+        if values.dtype == object or not abs(values).max(initial=0) < np.float64(LARGE_INTEGER):
             return None
     else:
         return None
@@ -146,8 +146,10 @@ def _as_matrix(model: Estimator, X: Any, metric: Any) -> Any:
 
 def _sparse_if_it_is(model: Estimator, X: Any) -> Any:
     """A pandas frame whose columns are all sparse is a sparse matrix, as in scikit-learn."""
-    is_frame = hasattr(X, "iloc") and np.ndim(X) == 2 and 0 not in X.shape
-    return X.sparse.to_coo() if is_frame and model._accepts_sparse and _is_all_sparse(X) else X
+    is_frame = hasattr(X, "iloc") and np.ndim(X) == 2
+    # The shape comes last, since that of a Dask frame is not known.
+    is_sparse = is_frame and _is_all_sparse(X) and 0 not in X.shape
+    return X.sparse.to_coo() if is_sparse and model._accepts_sparse else X
 
 
 def _is_all_sparse(frame: Any) -> bool:

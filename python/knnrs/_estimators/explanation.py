@@ -106,9 +106,8 @@ def _table(neighbours: Explanation | list[Explanation]) -> str:
     gap = [_ELLIPSIS] * len(header)
     lines = [header, *_abridged(len(neighbours), _MOST_NEIGHBOURS, line, gap)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    alignments = ">>>".ljust(
-        len(header), "<"
-    )  # numbers to the right, labels and points to the left
+    # Numbers go to the right, and labels and points to the left.
+    alignments = ">>>".ljust(len(header), "<")
     return "\n".join(
         "  ".join(
             f"{cell:{alignment}{width}}"

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from .._input import as_coordinates
+from .._input._arrays import is_missing
 from .._io.pickles import public
 from .._io.require import require
 from .._knnrs import Index
@@ -16,7 +18,6 @@ from .._search.callables import CallableSearch
 from .._search.dense import DenseSearch
 from .._search.metrics import METRICS_WITH_GAPS, Metric
 from .._tables.kinds import Categories, Numbers
-from .._tables.reading import is_missing
 from .._tables.writing import fill_table
 from .._votes.weighting import Weights
 from .base import Estimator
@@ -214,7 +215,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 "value with NaN or null."
             )
         if matrix.dtype.kind != "f" or getattr(getattr(X, "dtype", None), "kind", "f") != "f":
-            matrix = matrix.astype(np.float64)
+            matrix = as_coordinates(matrix).astype(np.float64)  # Refuses what that would round.
         require_each(~np.isinf(matrix), "Input X contains infinity")
         if is_missing(marker):
             return matrix

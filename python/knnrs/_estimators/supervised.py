@@ -57,7 +57,8 @@ def learn_rows(
 
     model._check_parameters()
     shape: tuple[int, ...] = getattr(y, "shape", ())
-    is_long = len(shape) == 1 and shape[0] >= _FEWEST_ROWS_TO_ENCODE_ASIDE
+    has_length = len(shape) == 1 and isinstance(shape[0], int)  # A Dask series has none yet.
+    is_long = has_length and shape[0] >= _FEWEST_ROWS_TO_ENCODE_ASIDE
     aside = None
     if is_long and thread_count(model.n_jobs) > 1:
         aside = Background(lambda: encode(shape[0]))  # Runs while the index is being built.

@@ -61,6 +61,16 @@ def is_missing_type(kind: type) -> bool:
     return kind.__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant")
 
 
+def is_missing(value: Any) -> bool:
+    """Whether this is None, NaN, NaT or pandas' NA."""
+    if type(value) is str:
+        return False
+    if is_missing_type(type(value)):
+        return True
+    differs = value != value
+    return isinstance(differs, bool | np.bool_) and bool(differs)
+
+
 def laid_out(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
     """Return an aligned array of this type in C order, which is a copy only if it must be."""
     array = np.asarray(array, dtype, order="C")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import PLAIN_TYPES, is_missing_type, laid_out, to_array, unmasked
+from ._arrays import PLAIN_TYPES, is_missing, laid_out, to_array, unmasked
 from ._source import Source
 
 type _Codes = NDArray[np.int64]
@@ -43,11 +43,11 @@ def _labels(value: Any, source: Source) -> NDArray[Any]:
     labels = unmasked(_to_array(value, source), source).ravel()
     if labels.dtype.kind in "OT":
         labels = labels.astype(object, copy=False)
-        is_missing = np.fromiter(map(_is_missing, labels), bool, len(labels))
+        is_gap = np.fromiter(map(is_missing, labels), bool, len(labels))
     else:
-        is_missing = labels != labels  # True of NaN and NaT alone.
-    if is_missing.any():
-        raise source.bad_row("has a missing label", is_missing, "Give each row a group")
+        is_gap = labels != labels  # True of NaN and NaT alone.
+    if is_gap.any():
+        raise source.bad_row("has a missing label", is_gap, "Give each row a group")
     return labels
 
 
@@ -61,10 +61,6 @@ def _to_array(value: Any, source: Source) -> NDArray[Any]:
     if isinstance(value, list | tuple) and array.dtype.kind in "SUmM":
         return np.array(value, dtype=object)  # Each label keeps its own type and unit.
     return array
-
-
-def _is_missing(label: Any) -> bool:
-    return is_missing_type(type(label)) or bool(label != label)
 
 
 def _encode(sides: list[NDArray[Any]]) -> list[_Codes]:

@@ -12,12 +12,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from .._input._arrays import LARGE_INTEGER, is_missing
 from .._input._groups import numpy_time
 from .._input._numbers import to_numbers
 from .._io.require import require
 from .._rows import Floats, Ints, require_each
-from .._votes.targets import EXACT_INTEGERS
-from .reading import Column, is_date, is_duration, is_missing, is_number, is_plain
+from .reading import Column, is_date, is_duration, is_number, is_plain
 
 _NANOSECONDS_IN_A_SECOND = 10**9
 _MIDNIGHT = datetime.datetime.min
@@ -69,7 +69,7 @@ class Numbers(Kind):
 
     def encode_one(self, value: Any) -> float | None:
         if type(value) in _NUMBER_TYPES:
-            return None if abs(number := float(value)) >= EXACT_INTEGERS else number
+            return None if abs(number := float(value)) >= LARGE_INTEGER else number
         return np.nan if value is None else None
 
     def decode(self, numbers: Floats) -> NDArray[Any]:
@@ -179,7 +179,7 @@ class Categories(Kind):
         if is_missing(value):
             return np.nan
         # Beside floats, a frame's row may hold a large integer as a float.
-        is_small = is_number(value) and abs(float(value)) < EXACT_INTEGERS
+        is_small = is_number(value) and abs(float(value)) < LARGE_INTEGER
         return self._codes.get(self.key(value)) if is_small else None
 
     def extended(self, column: Column) -> tuple[Kind, Floats]:
@@ -234,9 +234,9 @@ def kind_of(column: Column, is_categorical: bool) -> Kind:
     dtype = column.dtype
     if dtype.is_nested():
         raise ValueError(f"{column.source} must hold one value in each row, not {dtype}")
-    if dtype == nw.Enum and not is_categorical:
+    if column.is_ordered and not is_categorical:
         keys = Categories([], by_text=True).key
-        return Categories(list(map(keys, dtype.categories)), is_ordered=True, by_text=True)
+        return Categories(list(map(keys, column.categories())), is_ordered=True, by_text=True)
     if dtype in (nw.Enum, nw.Categorical):
         return Categories([], by_text=True)
     if dtype.is_temporal():

@@ -2,7 +2,6 @@
 
 import datetime
 from collections.abc import Hashable, Iterable
-from contextlib import suppress
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -11,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from .._input._arrays import LARGE_INTEGER, is_missing_type
+from .._input._arrays import LARGE_INTEGER, is_missing
 from .._input._frames import read_series, wrap
 from .._input._source import Source
 from .._rows import Flags, Floats, Ints
@@ -32,6 +31,12 @@ class Cells:
         if isinstance(self.frame, nw.DataFrame):
             self.shape: tuple[int, ...] = self.frame.shape
             self.names: list[Hashable] = list(self.frame.columns)
+        elif _has_columns(X):
+            # As an array, it would lose the names and types that decide each column's kind.
+            raise TypeError(
+                f"Cannot read the columns of this {type(X).__name__}. X must be a frame in memory "
+                "whose columns have different names: collect or compute it, or rename them."
+            )
         else:
             self.frame = None
             self.objects = as_objects(X)
@@ -106,9 +111,27 @@ class Column:
 
     def categories(self) -> list[Any]:
         """The values that a categorical type lists, whether or not a row has them."""
-        with suppress(AttributeError):  # narwhals cannot list those of pandas' `ArrowDtype`.
+        if self._arrow_type is None:
             return list(self.data.cat.get_categories())
-        return []
+        # narwhals cannot list those of pandas' `ArrowDtype`.
+        native = self.data.to_native()
+        chunks = native.array.__arrow_array__() if hasattr(native, "array") else native
+        return list(chunks.combine_chunks().dictionary.to_pylist())
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether this is a column of categories whose order counts."""
+        if self.dtype == nw.Categorical:
+            return bool(getattr(self._arrow_type, "ordered", False))
+        return bool(self.dtype == nw.Enum)
+
+    @property
+    def _arrow_type(self) -> Any:
+        """Its type in PyArrow, if that holds the values."""
+        native = self.data.to_native()
+        if self.data.implementation.is_pyarrow():
+            return native.type
+        return getattr(native.dtype, "pyarrow_dtype", None)
 
     def distinct(self) -> tuple[list[Any], Ints]:
         """The different values, and each row's place among them, which is -1 if it is missing."""
@@ -165,18 +188,16 @@ def is_table(X: Any) -> bool:
         return not all(is_missing(value) or is_number(value) for value in as_objects(X).flat)
     if isinstance(X, np.ndarray):
         return X.dtype.kind in "OSUTmM" or X.dtype.names is not None
-    return wrap(X) is not None or hasattr(X, "columns")
+    return wrap(X) is not None or _has_columns(X)
 
 
-def is_missing(value: Any) -> bool:
-    """Whether this is None, NaN, NaT or pandas' NA."""
-    if type(value) is str:
-        return False
-    return is_missing_type(type(value)) or (value != value) in (True,)
+def _has_columns(X: Any) -> bool:
+    """Asked for its own columns, a lazy frame would set to work."""
+    return hasattr(type(X), "columns")
 
 
 def is_plain(value: Any) -> bool:
-    """Whether a file can hold this as a category."""
+    """Whether this is text, a boolean or a number, in Python's own type."""
     return type(value) in (str, bool, int, float)
 
 

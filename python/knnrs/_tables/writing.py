@@ -1,5 +1,6 @@
 """A copy of a table with its gaps filled in."""
 
+from decimal import Decimal
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,6 +11,9 @@ from .._rows import Flags, Floats, Ints
 from .kinds import Categories, Kind, Numbers, Times
 from .reading import Cells, Column
 from .table import Table
+
+# The column types that a library would not choose again for the values that they hold.
+_TYPE_FOR = {str: nw.String, bool: nw.Boolean, bytes: nw.Binary}
 
 
 def fill_table(
@@ -61,7 +65,10 @@ def _filled_with_numbers(column: Column, kind: Numbers, places: Ints, numbers: F
     if dtype.is_numeric():
         return series.scatter(places, _beside(series, column.name, numbers).cast(dtype))
     if dtype == nw.Object and len(places) < len(column):
-        return series.scatter(places, kind.decode(numbers).tolist())
+        values = kind.decode(numbers).tolist()
+        if any(isinstance(value, Decimal) for value in column.to_list()):
+            values = [Decimal(str(value)) for value in values]  # They do not mix with floats.
+        return _with_values(column, places, values)
     if dtype == nw.Unknown or len(places) == len(column):
         return _rebuilt(column, places, numbers.tolist())
     return series  # Only a column that was blank in `fit` can hold text or dates here.
@@ -71,7 +78,8 @@ def _filled_with_times(column: Column, kind: Times, places: Ints, times: NDArray
     series = column.data
     dtype = column.dtype
     if kind.is_clock:
-        return _rebuilt(column, places, times.tolist())
+        fill = _with_values if dtype == nw.Time else _rebuilt
+        return fill(column, places, times.tolist())
     new = _beside(series, column.name, times)
     if kind.is_aware:
         zone = getattr(dtype, "time_zone", None) or "UTC"
@@ -80,18 +88,28 @@ def _filled_with_times(column: Column, kind: Times, places: Ints, times: NDArray
         return series.scatter(places, new.cast(dtype).to_list())
     if len(places) == len(column):
         return new  # With no value to go by, the library guessed another type.
-    return series.scatter(places, times.tolist())
+    are_days = times.dtype == "datetime64[D]"  # A series might give them a time of day.
+    return _with_values(column, places, times.tolist() if are_days else new.to_list())
 
 
 def _filled_with_categories(column: Column, kind: Categories, places: Ints, keys: list[Any]) -> Any:
     if column.dtype not in (nw.Categorical, nw.Enum):
-        has_type = len(places) < len(column)
-        return column.data.scatter(places, keys) if has_type else _rebuilt(column, places, keys)
+        # The type of a column with no value may be a guess.
+        is_suited = all(column.dtype == _TYPE_FOR.get(type(key)) for key in keys)
+        fill = _with_values if is_suited or len(places) < len(column) else _rebuilt
+        return fill(column, places, keys)
     own = {kind.key(value): value for value in column.categories()}
     if own.keys() >= set(keys):
         return column.data.scatter(places, [own[key] for key in keys])
     dtype = nw.Enum(kind.values) if kind.is_ordered else nw.Categorical
     return _rebuilt(column, places, keys).cast(dtype)
+
+
+def _with_values(column: Column, places: Ints, new_values: list[Any]) -> Any:
+    """A series of the column's type, with these values put in."""
+    if column.dtype == nw.Object and column.data.implementation.is_polars():
+        return _rebuilt(column, places, new_values)  # polars cannot put in single objects.
+    return column.data.scatter(places, new_values)
 
 
 def _rebuilt(column: Column, places: Ints, new_values: list[Any]) -> Any:

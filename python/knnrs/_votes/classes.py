@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._input._arrays import LARGE_INTEGER, is_missing
 from .._rows import require_each
 from .distinct import distinct
-from .targets import EXACT_INTEGERS
 
 
 def encode(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -50,7 +50,7 @@ def common_type(*parts: NDArray[Any]) -> np.dtype[Any]:
     lowest = min(int(part.min(initial=0)) for part in integers)
     highest = max(int(part.max(initial=0)) for part in integers)
     if any(part.dtype.kind == "f" for part in parts):
-        return common if max(-lowest, highest) <= EXACT_INTEGERS else np.dtype(object)
+        return common if max(-lowest, highest) <= LARGE_INTEGER else np.dtype(object)
     if highest <= np.iinfo(np.int64).max:
         return np.dtype(np.int64)
     return np.dtype(np.uint64 if lowest == 0 else object)
@@ -60,16 +60,10 @@ def _is_text(classes: NDArray[Any]) -> bool:
     return isinstance(classes[0], str | bytes)
 
 
-def _is_missing(label: Any) -> bool:
-    """Whether a label is None, NaN, NaT or pandas' NA, whose comparisons have no truth value."""
-    same = label == label
-    return label is None or not isinstance(same, bool | np.bool_) or not same
-
-
 def _is_discrete(classes: NDArray[Any]) -> bool:
     if classes.dtype == object:
         return not any(
-            _is_missing(label) or (isinstance(label, float) and not label.is_integer())
+            is_missing(label) or (isinstance(label, float) and not label.is_integer())
             for label in classes
         )
     if classes.dtype.kind == "f":
@@ -81,4 +75,4 @@ def _require_present(y: NDArray[Any]) -> None:
     if y.dtype.kind == "f":
         require_each(np.isfinite(y), "y contains NaN or infinity")
     else:
-        require_each(~np.fromiter(map(_is_missing, y), bool), "y has a missing label (NaN)")
+        require_each(~np.fromiter(map(is_missing, y), bool), "y has a missing label (NaN)")

@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
+from .._input._arrays import LARGE_INTEGER, has_mask
 from .._io.require import require_array
 from .._rows import Flags, Floats, Ints, require_each
 from .growing import Growing
-
-# From here on, a float64 cannot hold every integer.
-EXACT_INTEGERS = 2**53
 
 
 class Targets(ABC):
@@ -137,14 +135,14 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
         return values
     if isinstance(values, np.ma.MaskedArray):
         require_each(~np.ma.getmaskarray(values), f"{name} has a masked value")
+    if isinstance(values, list | tuple) and any(map(has_mask, set(map(type, values)))):
+        masked = [np.ma.is_masked(row) for row in values]
+        require_each(~np.array(masked, bool), f"{name} has a masked value")
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"Invalid {name}: {error}") from None
 
-    if isinstance(values, list | tuple) and array.ndim == 2:
-        masked = [np.ma.is_masked(row) for row in values]
-        require_each(~np.array(masked, bool), f"{name} has a masked value")
     if isinstance(values, list | tuple) and array.dtype.kind == "U" and (array == "nan").any():
         items = np.array(values, object)  # Beside text, NumPy spells a NaN out.
         require_each(items == items, f"{name} has a missing label (NaN)")
@@ -155,7 +153,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
 
 def _with_exact_integers(values: Any, floats: Floats) -> NDArray[Any]:
     """NumPy resorts to floats where no one integer type holds all the values. Objects do."""
-    if not (np.abs(floats) >= np.float64(EXACT_INTEGERS)).any():
+    if not (np.abs(floats) >= np.float64(LARGE_INTEGER)).any():
         return floats
     if floats.ndim == 2 and hasattr(values, "columns"):
         values = list(zip(*(values[name].to_list() for name in values.columns), strict=True))

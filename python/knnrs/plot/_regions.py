@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -10,9 +11,12 @@ from matplotlib.colors import ListedColormap, to_rgb
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.inspection import DecisionBoundaryDisplay
-from sklearn.utils import check_X_y
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
+from .._input import as_reals, column_names
+from .._votes.classes import encode
+from .._votes.targets import as_targets
 from . import _style
 
 _TINT = 0.3  # how much of its class's colour a region has; the rest is white
@@ -51,7 +55,8 @@ def decision_regions(
     if not isinstance(model, BaseEstimator) or not is_classifier(model):
         raise TypeError(f"model must be a fitted classifier, not {type(model).__name__}.")
     check_is_fitted(model)
-    points, labels = check_X_y(X, y, multi_output=True)
+    points = check_array(as_reals(X, "X"), input_name="X")
+    labels = as_targets(y, len(points), model)
     _style.require_two_columns("X", points.shape[1])
     _style.require_two_columns("the model's training data", getattr(model, "n_features_in_", 2))
     predicted = np.asarray(model.predict(X))
@@ -59,14 +64,12 @@ def decision_regions(
         raise ValueError("Only one output can be drawn. Fit the model on one column of y.")
     labels = labels.ravel()
 
-    classes = dict.fromkeys([*model.classes_.tolist(), *np.unique(labels).tolist()])
+    classes = dict.fromkeys([*model.classes_, *encode(labels)[0]])
     series = {label: number for number, label in enumerate(classes)}
-    columns = list(getattr(X, "columns", []))
+    columns = column_names(X)
 
     def predict_series(grid: NDArray[np.float64]) -> NDArray[np.float64]:
-        # A model that was fitted on a frame wants its column names back.
-        frame: Any = type(X)
-        queries = frame(dict(zip(columns, grid.T, strict=True))) if columns else grid
+        queries = _in_frame_like(X, columns, grid) if columns else grid
         return _series_of(model.predict(queries), series)
 
     ax = _style.axes_or_new(ax)
@@ -107,6 +110,12 @@ class _Surface(RegressorMixin, BaseEstimator):
 
     def predict(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
         return self.function(X)
+
+
+def _in_frame_like(X: Any, columns: list[Any], grid: NDArray[np.float64]) -> Any:
+    """A model that was fitted on a frame wants its column names back."""
+    by_name = dict(zip(columns, grid.T, strict=True))
+    return nw.from_dict(by_name, backend=nw.get_native_namespace(X)).to_native()
 
 
 def _series_of(labels: NDArray[Any], series: dict[Any, int]) -> NDArray[np.float64]:
