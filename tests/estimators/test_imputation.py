@@ -276,3 +276,12 @@ def test_an_integer_that_would_be_rounded_is_refused():
         KNNImputer().fit(points)
     with pytest.raises(ValueError, match="float64 cannot hold in row 1"):
         KNNImputer().fit(points[:1]).transform(points)
+
+
+@pytest.mark.parametrize("sizes", [["large", "small"], [3, 1]])
+def test_an_ordered_category_that_an_arrow_query_does_not_list(sizes):
+    def table(values):
+        return pa.table({"x": [0, 1], "size": pa.array(pd.Categorical(values, ordered=True))})
+
+    model = KNNImputer(n_neighbors=1, metric="gower").fit(table(sizes))
+    assert model.transform(table([None, sizes[1]]))["size"].to_pylist() == sizes

@@ -101,8 +101,10 @@ def _filled_with_categories(column: Column, kind: Categories, places: Ints, keys
     own = {kind.key(value): value for value in column.categories()}
     if own.keys() >= set(keys):
         return column.data.scatter(places, [own[key] for key in keys])
-    dtype = nw.Enum(kind.values) if kind.is_ordered else nw.Categorical
-    return _rebuilt(column, places, keys).cast(dtype)
+    filled = _rebuilt(column, places, keys)
+    if filled.implementation.is_pyarrow():
+        return filled  # It casts only text to a dictionary, and never to an ordered one.
+    return filled.cast(nw.Enum(kind.values) if kind.is_ordered else nw.Categorical)
 
 
 def _with_values(column: Column, places: Ints, new_values: list[Any]) -> Any:
