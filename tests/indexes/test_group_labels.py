@@ -42,6 +42,9 @@ LABELS = {
     "unsigned": (np.array([1, 1, 2**64 - 1, 0], "u8"), np.array([1], "i1")),
     "text": (np.array(["a", "a", "ab", "b"]), ["a"]),
     "categories": (pd.Series(list("aabb"), dtype="category"), pl.Series(["a"])),
+    "tuples": ([(1, "a"), (1, "a"), (1, "b"), (2, "a")], [(1, "a")]),
+    "tuples-of-any-length": ([(1, 2), (1, 2), (1,), 1], [(1.0, 2)]),
+    "index-of-two-levels": (pd.MultiIndex.from_arrays([[1, 1, 1, 2], list("aaba")]), [(1, "a")]),
     "floats": (np.array([0.0, -0.0, 0.5, 0.5]), np.array([0.0])),
 }
 

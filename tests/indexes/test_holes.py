@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import knnrs
@@ -103,3 +104,33 @@ def test_a_radius_just_below_zero_finds_nothing(build):
     assert [len(found) for found in index.query_radius(queries, -1e-12)] == [0, 0]
     assert index.query(queries, max_distance=-1e-12)[1].tolist() == [[2], [2]]
     assert index.two_point_correlation(queries, [-1e-12, 0]).tolist() == [0, 4]
+
+
+VECTORS = [[0, 1], None, [2, 3]]
+WITH_A_MISSING_VECTOR = {
+    "pandas": pd.DataFrame({"v": VECTORS}),
+    "pandas-nan": pd.Series([np.array([0, 1]), np.nan, np.array([2, 3])]),
+    "polars-list": pl.DataFrame({"v": VECTORS}),
+    "polars-array": pl.DataFrame({"v": VECTORS}, schema={"v": pl.Array(pl.Float32, 2)}),
+    "objects": np.array(VECTORS, object),
+}
+
+
+@pytest.mark.parametrize("points", WITH_A_MISSING_VECTOR.values(), ids=WITH_A_MISSING_VECTOR)
+def test_a_missing_vector_is_a_row_of_missing_values(points):
+    index = KDTree(points, nan_policy="omit")
+    assert (index.ids.tolist(), index.data.tolist()) == ([0, 2], [[0, 1], [2, 3]])
+    assert index.query(points)[1].ravel().tolist() == [0, 3, 2]
+    assert np.isnan(BruteForce(points, "nan_euclidean").data[1]).all()
+    with pytest.raises(ValueError, match=r"missing .* in row 1"):
+        KDTree(points)
+
+
+@each_index
+@pytest.mark.parametrize("n_queries", [1, 100])
+def test_the_density_of_no_points_is_zero(build, n_queries):
+    emptied = build(X[IDS])
+    emptied.remove(emptied.ids)
+    all_omitted = build(X[~IS_POINT], nan_policy="omit")
+    for index in [build(X[:0]), emptied, all_omitted]:
+        assert index.kernel_density(X[IDS[:n_queries]], 1).tolist() == [0] * n_queries

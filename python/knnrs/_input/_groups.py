@@ -57,8 +57,11 @@ def _to_array(value: Any, source: Source) -> NDArray[Any]:
 
         if (values := read_series(value)) is not None:
             return values
+    is_list = isinstance(value, list | tuple)
+    if is_list and any(issubclass(kind, tuple) for kind in set(map(type, value))):
+        return np.fromiter(value, object, len(value))  # A tuple is one label, not a row of them.
     array = to_array(value, source)
-    if isinstance(value, list | tuple) and array.dtype.kind in "SUmM":
+    if is_list and array.dtype.kind in "SUmM":
         return np.array(value, dtype=object)  # Each label keeps its own type and unit.
     return array
 

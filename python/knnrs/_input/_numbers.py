@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import LARGE_INTEGER, has_mask, is_missing_type, to_array, unmasked
+from ._arrays import LARGE_INTEGER, has_mask, is_missing, is_missing_type, to_array, unmasked
 from ._source import NotNumbersError, Source
 
 # An index can keep these as they are, and the narrow ones then take less memory.
@@ -91,10 +91,17 @@ def _from_objects(objects: NDArray[Any], source: Source) -> NDArray[Any]:
 
 
 def _stacked(vectors: NDArray[Any], source: Source) -> NDArray[Any]:
-    """Return an array of vectors as a matrix."""
-    matrix = to_array(vectors.tolist(), source)
-    if vectors.ndim != 1 or matrix.ndim == 1:
+    """Return an array of vectors as a matrix, in which a missing vector is a masked row."""
+    is_gap = np.fromiter(map(is_missing, vectors.flat), bool, vectors.size)
+    present = to_array(vectors.ravel()[~is_gap].tolist(), source)
+    if vectors.ndim != 1 or present.ndim == 1:
         raise ValueError(f"{source} must be a rectangular array, with a number in each place")
+    if not is_gap.any():
+        return present
+    if not source.allows_nan:
+        raise source.missing("a missing vector", is_gap[:, None])
+    matrix = np.ma.masked_all((len(vectors), *present.shape[1:]), present.dtype)
+    matrix[~is_gap] = present
     return matrix
 
 
